@@ -1,0 +1,46 @@
+// Events arranged by column. A training loop repeats itself in every field but the times; apart
+// from them, the repeats compress to almost nothing.
+//
+//   bytes     the kind of each event, in order
+//   then for each kind that occurs:
+//     kind, number of fields, and for each field:
+//       coding  1 if values are zigzag differences from the one before, + 2 * bits shifted out
+//       bytes   one number for each event of that kind
+#pragma once
+
+#include "format/codec.h"
+
+struct column {
+    struct cursor numbers;
+    uint64_t previous;
+    uint8_t shift;
+    bool delta;
+};
+
+struct columns {
+    struct cursor kinds;
+    uint8_t field_count[EVENT_MAX_KINDS];
+    struct column column[EVENT_MAX_KINDS][EVENT_MAX_FIELDS];
+};
+
+struct column_draft {
+    struct buffer numbers;
+    uint64_t bits; // the OR of all values
+    uint64_t previous;
+};
+
+// Working memory, kept from one frame to the next. Starts as zeros.
+struct columns_writer {
+    struct buffer kinds;
+    uint8_t field_count[EVENT_MAX_KINDS];
+    struct column_draft column[EVENT_MAX_KINDS][EVENT_MAX_FIELDS];
+    uint64_t first_ns; // the range of the times last written
+    uint64_t last_ns;
+};
+
+// Replaces the content of `out` with the columns of `events`, which event_store wrote.
+void columns_write(struct columns_writer *writer, struct cursor events, struct buffer *out);
+
+bool columns_open(struct columns *columns, struct cursor in);
+// False at the end; `kinds.failed` then tells whether the input was damaged.
+bool columns_next(struct columns *columns, struct event *event);

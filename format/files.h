@@ -1,0 +1,67 @@
+// The files of a trace directory, and the frames in them. docs/trace-format.md is the long form.
+// All integers are little-endian.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FORMAT_VERSION 1
+
+// A process image is named <host>-<pid>-<nanoseconds since the epoch>. Its files are:
+#define SUFFIX_JOURNAL ".journal" // <image>.journal: loader facts, strings, stacks
+#define SUFFIX_SEGMENT ".events"  // <image>.<number>.events: CUDA events
+#define SUFFIX_RING ".ring"       // <image>.ring: CUDA events that are in no segment yet
+#define SUFFIX_STOPPED ".stopped" // <image>.<errno>.stopped, empty: recording failed
+// The analyzer adds:
+#define SUFFIX_RUN ".run"   // <run>.run: the command that `gputrace run` started, and its end
+#define SUFFIX_SEAL ".seal" // <machine>.seal: what the analyzer learnt about that machine
+
+// No frame unpacks to more than this.
+#define FRAME_MAX_BYTES (32U << 20)
+
+enum frame_content {
+    FRAME_RECORDS = 1, // records, one after the other
+    FRAME_COLUMNS = 2, // events, as columns.h arranges them
+};
+
+// Precedes each zstd frame. To zstd it is a skippable frame, so `zstd -d` reads every file.
+// The first three fields and `version` keep their places in all versions.
+struct __attribute__((packed)) frame_header {
+    uint32_t skippable_magic;
+    uint32_t skippable_size;
+    uint32_t tag;
+    uint16_t version;
+    uint16_t content;
+    uint64_t sequence; // from 1; a journal has one series, and an image's segments share another
+    uint64_t first_ns; // CLOCK_MONOTONIC
+    uint64_t last_ns;
+    uint32_t packed_size;
+    uint32_t raw_size;
+    uint32_t checksum; // of the fields above; zstd checks the content
+};
+
+#define FRAME_SKIPPABLE_MAGIC 0x184D2A57U
+#define FRAME_TAG 0x63727467U // "gtrc"
+
+// Fills in the magic numbers, the version and the checksum.
+void frame_header_finish(struct frame_header *header);
+bool frame_header_intact(const struct frame_header *header);
+
+// A ring file is a ring_header and `chunk_count` chunks of `chunk_size` bytes, heads included.
+struct ring_header {
+    uint32_t tag;
+    uint32_t version;
+    uint32_t chunk_count;
+    uint32_t chunk_size;
+};
+
+#define RING_TAG 0x67727467U // "gtrg"
+
+// The writer stores an event and then raises `used`. To reuse a chunk it clears `used`, and then
+// changes `sequence`. A chunk whose sequence is in a segment is stale.
+struct ring_chunk {
+    uint64_t sequence; // of the frame that it will become; 0 if never used
+    uint64_t used;
+    uint8_t events[];
+};

@@ -1,0 +1,99 @@
+// The records of a journal: the contract between the shim and the analyzer.
+//
+// A record is a kind, a payload length and the payload. Numbers are unsigned LEB128. Below,
+//   text   is a length and that many bytes,
+//   str    is the number of a RECORD_STRING,
+//   time   is nanoseconds since the image's start,
+//   [...]  is a count and that many items.
+// Strings, stacks, frames, objects, calls and failures are each numbered from 1 in order of
+// appearance, and 0 means none. A forked image continues its parent's numbers.
+//
+// Readers skip kinds and trailing fields that they do not know. So: never renumber, never reuse
+// a number, and add fields at the end only.
+#pragma once
+
+enum record_kind {
+    // pid, parent pid, start (CLOCK_MONOTONIC), start (CLOCK_REALTIME), text host, text run,
+    // text executable, text directory, text glibc version,
+    // text forked-from image, frames of that image's journal which this one inherits
+    RECORD_IMAGE = 1,
+    // [text argument]
+    RECORD_COMMAND = 2,
+    // text name, text value: an allow-listed variable, as it was at start
+    RECORD_VARIABLE = 3,
+    // time, exit status
+    RECORD_EXIT = 4,
+    // time, pid, wait status: a child that did not exit with 0
+    RECORD_CHILD_END = 5,
+    // number, text
+    RECORD_STRING = 6,
+    // number, [object, offset of the return address], innermost first
+    RECORD_NATIVE_STACK = 7,
+    // number, time, namespace, object_flags, text path, text name first requested,
+    // device, inode, size, mtime in nanoseconds, text build id, DT_FLAGS_1,
+    // text SONAME, text RPATH, text RUNPATH,
+    // [text NEEDED name, object that satisfied it],
+    // [text file, object that satisfied it, [text version needed, 1 if weak]],
+    // [text version defined]
+    RECORD_OBJECT = 8,
+    // object, time
+    RECORD_UNLOAD = 9,
+    // number, time, thread, call_api, requesting object, flags, call_target, target,
+    // str file or symbol, str version, str directory, native stack, Python frame
+    RECORD_CALL = 10,
+    // call, time, call_outcome, 1 if `time` is when the call returned, object opened, str error.
+    // A second result for one call adds the error text.
+    RECORD_RESULT = 11,
+    // time, driver object, driver version: cuInit succeeded
+    RECORD_CUDA = 12,
+    // time, timing_state, text detail, CUPTI version
+    RECORD_TIMING = 13,
+    // number, time, str function, CUresult, str name of the result, str kernel, native stack,
+    // Python frame: a way in which a driver call failed. EVENT_FAILURE marks each time it did.
+    RECORD_FAILURE = 14,
+    // ordinal, text name, compute capability major, minor, multiprocessors, bytes of memory
+    RECORD_DEVICE = 15,
+    // number, the frame that called it, str file, str function, line
+    RECORD_PYTHON_FRAME = 16,
+};
+
+enum object_flags {
+    OBJECT_EXECUTABLE = 1 << 0,
+    OBJECT_INTERPRETER = 1 << 1,
+    OBJECT_VDSO = 1 << 2,
+    OBJECT_SHIM = 1 << 3,
+    OBJECT_FOR_TRACER = 1 << 4, // CUPTI and its needs, when the shim opened them
+    OBJECT_HAS_RPATH = 1 << 5,  // an empty path differs from none
+    OBJECT_HAS_RUNPATH = 1 << 6,
+};
+
+enum call_api {
+    CALL_DLOPEN = 1,
+    CALL_DLMOPEN = 2,
+    CALL_DLCLOSE = 3,
+    CALL_DLSYM = 4,
+    CALL_DLVSYM = 5,
+};
+
+enum call_target {
+    TARGET_NONE = 0,
+    TARGET_OBJECT = 1,  // a handle
+    TARGET_DEFAULT = 2, // RTLD_DEFAULT
+    TARGET_NEXT = 3,    // RTLD_NEXT
+    TARGET_NAMESPACE = 4,
+    TARGET_NEW_NAMESPACE = 5,
+};
+
+enum call_outcome {
+    OUTCOME_UNKNOWN = 0,
+    OUTCOME_SUCCEEDED = 1,
+    OUTCOME_FAILED = 2,
+};
+
+enum timing_state {
+    TIMING_ON = 1,           // detail: the path of CUPTI
+    TIMING_DISABLED = 2,     // by GPUTRACE_TIMING
+    TIMING_NO_CUPTI = 3,     // detail: the loader's error, if a copy was found
+    TIMING_CUPTI_FAILED = 4, // detail: the call and its result
+    TIMING_YIELDED = 5,      // detail: what showed that another profiler wants CUPTI
+};
