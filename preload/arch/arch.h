@@ -1,0 +1,39 @@
+// What the shim needs from the CPU. arch/<cpu>.S implements it.
+#pragma once
+
+#define THUNK_COUNT 4096
+#define THUNK_BYTES 16
+#define THUNK_INTEGERS 20
+#define THUNK_FLOATS 4
+
+#ifndef __ASSEMBLER__
+#include <elf.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#define RELOCATION_JUMP_SLOT R_X86_64_JUMP_SLOT
+#define RELOCATION_GLOB_DAT R_X86_64_GLOB_DAT
+#define RELOCATION_ABSOLUTE R_X86_64_64
+#else
+#error "gputrace runs on x86-64 only"
+#endif
+
+// The exported dlopen, dlmopen, dlsym and dlvsym each call their chooser with their first three
+// arguments and their return address, and then jump to the function that it returns. The loader
+// so sees the program as its caller, at every level of optimisation.
+void *dlopen_choose(const char *file, int flags, void *unused, void *caller);
+void *dlmopen_choose(long namespace, const char *file, int flags, void *caller);
+void *dlsym_choose(void *handle, const char *symbol, void *unused, void *caller);
+void *dlvsym_choose(void *handle, const char *symbol, const char *version, void *caller);
+
+// The arguments of a call with any signature that the driver or CUPTI uses. Those past the real
+// ones, and the upper half of a 32-bit one, are junk.
+struct arguments {
+    uint64_t integer[THUNK_INTEGERS];
+    double floating[THUNK_FLOATS];
+};
+
+// Thunk N starts N * THUNK_BYTES into `thunks`, and returns thunk_called(N, its arguments).
+extern const char thunks[] __attribute__((visibility("hidden")));
+uint64_t thunk_called(unsigned index, const struct arguments *arguments);
+#endif

@@ -1,0 +1,79 @@
+// arch.h for x86-64.
+#include "preload/arch/arch.h"
+
+    .text
+
+.macro HOOK name
+    .globl \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+    endbr64
+    mov (%rsp), %rcx
+    sub $24, %rsp
+    .cfi_adjust_cfa_offset 24
+    mov %rdi, (%rsp)
+    mov %rsi, 8(%rsp)
+    mov %rdx, 16(%rsp)
+    call \name\()_choose
+    mov (%rsp), %rdi
+    mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
+    add $24, %rsp
+    .cfi_adjust_cfa_offset -24
+    jmp *%rax
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+    HOOK dlopen
+    HOOK dlmopen
+    HOOK dlsym
+    HOOK dlvsym
+
+    .globl thunks
+    .hidden thunks
+    .type thunks, @function
+    .p2align 4
+thunks:
+    .cfi_startproc
+    .set index, 0
+    .rept THUNK_COUNT
+    endbr64
+    mov $index, %r11d
+    jmp .Lgather
+    .balign THUNK_BYTES
+    .set index, index + 1
+    .endr
+
+    // A struct arguments, and 8 bytes that align the stack.
+    .set FRAME, 8 * (THUNK_INTEGERS + THUNK_FLOATS) + 8
+.Lgather:
+    sub $FRAME, %rsp
+    .cfi_adjust_cfa_offset FRAME
+    mov %rdi, (%rsp)
+    mov %rsi, 8(%rsp)
+    mov %rdx, 16(%rsp)
+    mov %rcx, 24(%rsp)
+    mov %r8, 32(%rsp)
+    mov %r9, 40(%rsp)
+    .set index, 0
+    .rept THUNK_INTEGERS - 6
+    mov FRAME + 8 + 8 * index(%rsp), %rax
+    mov %rax, 48 + 8 * index(%rsp)
+    .set index, index + 1
+    .endr
+    .irp n, 0, 1, 2, 3
+    movsd %xmm\n, 8 * (THUNK_INTEGERS + \n)(%rsp)
+    .endr
+    mov %r11d, %edi
+    mov %rsp, %rsi
+    call thunk_called
+    add $FRAME, %rsp
+    .cfi_adjust_cfa_offset -FRAME
+    ret
+    .cfi_endproc
+    .size thunks, . - thunks
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,199 @@
+// The life of a process image: its start, on first use or in our constructor, and its forks.
+// Implements record/guard.h.
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/cuda/session.h"
+#include "preload/ending.h"
+#include "preload/loader/calls.h"
+#include "preload/loader/linkmap.h"
+#include "preload/loader/objects.h"
+#include "preload/record/guard.h"
+#include "preload/record/journal.h"
+#include "preload/record/memory.h"
+#include "preload/record/output.h"
+#include "preload/record/wait.h"
+#include "preload/settings.h"
+
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+#define START_WAIT_MS 1000
+
+enum phase {
+    PHASE_NEW = 0,
+    PHASE_STARTING,
+    PHASE_RECORDING,
+    PHASE_OFF
+};
+
+__thread union thread_state thread_state;
+
+// The phase lives in a page that the kernel clears in the child of any fork, even one that
+// runs no handlers. The thread that moves it to PHASE_STARTING owns the other globals.
+static atomic_uint *_Atomic phase;
+static bool started_before; // so a new phase means a fork
+static bool fork_was_announced;
+static pid_t image_pid;
+
+static atomic_uint *phase_create(void)
+{
+    size_t size = (size_t)getpagesize();
+    atomic_uint *page = memory_map(size);
+    if (!page)
+        return NULL;
+    madvise(page, size, MADV_WIPEONFORK); // fails before Linux 4.14: the handlers then do it
+    atomic_uint *other = NULL;
+    if (atomic_compare_exchange_strong(&phase, &other, page))
+        return page;
+    munmap(page, size);
+    return other;
+}
+
+static bool image_start_first(void)
+{
+    started_before = true;
+    if (!settings_read())
+        return false;
+    journal_lock();
+    journal_begin_image(settings.directory, settings.run);
+    journal_variables(environ);
+    journal_unlock();
+    objects_scan();
+    return true;
+}
+
+// A forked child starts its image only when it has something to record: most go straight to exec.
+static bool image_start_forked(void)
+{
+    if (!settings.directory[0] || !journal_after_fork())
+        return false;
+    if (!fork_was_announced)
+        thread_state.id = 0;
+    fork_was_announced = false;
+    linkmap_after_fork();
+    session_after_fork();
+    journal_lock();
+    journal_begin_image(settings.directory, settings.run);
+    journal_unlock();
+    return true;
+}
+
+static bool image_start(void)
+{
+    // Sanitizers call dlsym before libc has set itself up.
+    if (!environ && !started_before)
+        return false;
+    atomic_uint *word = phase ? phase : phase_create();
+    if (!word)
+        return false;
+    unsigned seen = PHASE_NEW;
+    if (atomic_compare_exchange_strong(word, &seen, PHASE_STARTING)) {
+        image_pid = getpid();
+        bool started = started_before ? image_start_forked() : image_start_first();
+        *word = started ? PHASE_RECORDING : PHASE_OFF;
+        wait_wake_all(word);
+    }
+    wait_while_equal(word, PHASE_STARTING, START_WAIT_MS);
+    return *word == PHASE_RECORDING;
+}
+
+bool guard_enter(void)
+{
+    if (thread_state.inside || output_is_stopped())
+        return false;
+    thread_state.inside = true;
+    thread_state.program_errno = errno;
+    atomic_uint *word = phase;
+    if ((word && *word == PHASE_RECORDING) || image_start())
+        return true;
+    guard_leave();
+    return false;
+}
+
+void guard_leave(void)
+{
+    errno = thread_state.program_errno;
+    thread_state.inside = false;
+}
+
+uint32_t guard_thread_id(void)
+{
+    if (!thread_state.id)
+        thread_state.id = (uint32_t)syscall(SYS_gettid);
+    return thread_state.id;
+}
+
+bool guard_owns_process(void)
+{
+    return getpid() == image_pid || (phase && *phase == PHASE_NEW && !fork_was_announced);
+}
+
+// The child must not inherit a lock that another thread holds on our behalf.
+static void fork_prepare(void)
+{
+    if (thread_state.inside || !phase || *phase != PHASE_RECORDING)
+        return;
+    int program_errno = errno;
+    thread_state.inside = thread_state.holds_fork_locks = true;
+    linkmap_before_fork();
+    journal_lock();
+    journal_flush();
+    errno = program_errno;
+}
+
+static void fork_finish_parent(void)
+{
+    if (!thread_state.holds_fork_locks)
+        return;
+    int program_errno = errno;
+    journal_unlock();
+    linkmap_after_fork_in_parent();
+    thread_state.inside = thread_state.holds_fork_locks = false;
+    errno = program_errno;
+}
+
+static void fork_finish_child(void)
+{
+    if (thread_state.holds_fork_locks) {
+        journal_unlock();
+        thread_state.inside = thread_state.holds_fork_locks = false;
+    }
+    thread_state.id = 0;
+    thread_state.unsettled.api = 0; // the parent settles it
+    fork_was_announced = true;
+    image_pid = getpid();
+    if (phase)
+        *phase = PHASE_NEW;
+}
+
+// gcc's AddressSanitizer refuses to start after another preloaded library, unless told otherwise.
+__attribute__((visibility("default"))) const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+__attribute__((constructor)) static void image_construct(int argc, char **argv)
+{
+    int program_errno = errno;
+    pthread_atfork(fork_prepare, fork_finish_parent, fork_finish_child);
+    if (guard_enter()) {
+        journal_lock();
+        struct buffer *out = journal_begin(RECORD_COMMAND);
+        buffer_number(out, (uint64_t)argc);
+        for (int i = 0; i < argc; i++)
+            buffer_text(out, argv[i]);
+        journal_end();
+        journal_flush();
+        journal_unlock();
+        calls_init();
+        ending_init();
+        guard_leave();
+    }
+    settings_publish();
+    errno = program_errno;
+}

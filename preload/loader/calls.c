@@ -1,0 +1,135 @@
+#include "preload/loader/calls.h"
+
+#include <pthread.h>
+
+#include "preload/cuda/imports.h"
+#include "preload/loader/objects.h"
+#include "preload/loader/real.h"
+#include "preload/record/clock.h"
+#include "preload/record/journal.h"
+#include "preload/record/table.h"
+#include "preload/stack/native.h"
+
+// Guarded by the journal's lock. A forked child keeps them.
+static uint32_t last_number;
+static struct table lookup_stacks;
+
+// Set by the constructor.
+static pthread_key_t thread_end_key;
+static bool thread_end_key_exists;
+
+static bool is_lookup(const struct loader_call *call)
+{
+    return call->api == CALL_DLSYM || call->api == CALL_DLVSYM;
+}
+
+// Some libraries repeat one dlsym for every call they make, and unwinding costs far more than it.
+static struct table_entry *lookup_stack_entry(const struct loader_call *call, const void *caller)
+{
+    uint64_t key[] = {(uintptr_t)caller, call->requester, call->name};
+    return is_lookup(call) ? table_entry(&lookup_stacks, key, sizeof key) : NULL;
+}
+
+void call_describe(struct loader_call *call, const void *caller, const char *name,
+                   const char *version)
+{
+    call->time_ns = clock_now_ns();
+    journal_lock();
+    call->requester = object_number(objects_at_address(caller));
+    call->name = journal_string(name);
+    call->version = journal_string(version);
+    if (call->api == CALL_DLOPEN || call->api == CALL_DLMOPEN)
+        call->directory = journal_string(journal_working_directory());
+    struct table_entry *known = lookup_stack_entry(call, caller);
+    call->native_stack = known ? (uint32_t)known->value : 0;
+    journal_unlock();
+
+    if (call->native_stack)
+        return;
+    call->native_stack = native_stack_record();
+    if (known) {
+        journal_lock();
+        known->value = call->native_stack;
+        journal_unlock();
+    }
+}
+
+static void call_write(struct loader_call *call)
+{
+    call->number = ++last_number;
+    JOURNAL_NUMBERS(RECORD_CALL, call->number, journal_time(call->time_ns), guard_thread_id(),
+                    call->api, call->requester, call->flags, call->target_kind, call->target,
+                    call->name, call->version, call->directory, call->native_stack,
+                    call->python_frame);
+}
+
+void call_announce(struct loader_call *call)
+{
+    journal_lock();
+    call_write(call);
+    journal_flush();
+    journal_unlock();
+}
+
+void call_leave_unsettled(const struct loader_call *call)
+{
+    thread_state.unsettled = *call;
+    if (thread_end_key_exists)
+        pthread_setspecific(thread_end_key, &thread_state);
+}
+
+static void result_write(struct loader_call *call, bool succeeded, bool just_returned,
+                         const void *opened, const char *error)
+{
+    journal_lock();
+    if (!call->number)
+        call_write(call);
+    JOURNAL_NUMBERS(RECORD_RESULT, call->number, journal_time(clock_now_ns()),
+                    succeeded ? OUTCOME_SUCCEEDED : OUTCOME_FAILED, just_returned,
+                    opened ? object_number(objects_with_handle(opened)) : 0, journal_string(error));
+    journal_flush();
+    journal_unlock();
+}
+
+void call_finish(struct loader_call *call, bool succeeded, const void *opened, const char *error)
+{
+    result_write(call, succeeded, true, opened, error);
+}
+
+// If this is a constructor inside the unsettled load, there is no error and the load has succeeded.
+void calls_settle_with(const char *error)
+{
+    struct loader_call call = thread_state.unsettled;
+    thread_state.unsettled.api = 0;
+    if (!call.api || (!error && (is_lookup(&call) || call.known_failed)))
+        return;
+    objects_scan();
+    result_write(&call, !error, false, NULL, error);
+}
+
+void calls_settle(void)
+{
+    if (thread_state.unsettled.api)
+        calls_settle_with(real_loader()->dlerror());
+    objects_scan();
+}
+
+static void thread_end(void *unused)
+{
+    (void)unused;
+    if (thread_state.unsettled.api && guard_enter()) {
+        calls_settle();
+        guard_leave();
+    }
+}
+
+void calls_init(void)
+{
+    // pthread_setspecific calls malloc for the keys past the first 32.
+    thread_end_key_exists = pthread_key_create(&thread_end_key, thread_end) == 0;
+    if (thread_end_key_exists && thread_end_key >= 32) {
+        pthread_key_delete(thread_end_key);
+        thread_end_key_exists = false;
+    }
+    imports_hook();
+}

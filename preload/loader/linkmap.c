@@ -1,0 +1,194 @@
+#include "preload/loader/linkmap.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "preload/loader/dynamic.h"
+#include "preload/record/wait.h"
+
+#define FORK_WAIT_MS 2000
+
+// A forked child clears the first two and sets the third.
+static atomic_uint threads_inside;
+static atomic_uint forks_waiting;
+static atomic_bool lock_may_be_orphaned;
+
+const struct link_map *linkmap_self(void)
+{
+    const struct link_map *map = _r_debug.r_map;
+    while (map && map->l_ld != _DYNAMIC)
+        map = map->l_next;
+    return map;
+}
+
+// No lock is needed: libc was loaded at start, so the walk ends among objects that never go.
+void *linkmap_next_symbol(const char *name)
+{
+    const struct link_map *self = linkmap_self();
+    void *address = NULL;
+    for (const struct link_map *map = self ? self->l_next : NULL; map && !address;
+         map = map->l_next)
+        address = dynamic_function(map, name);
+    // We come after libc if it was preloaded, or if the program opened us.
+    for (const struct link_map *map = _r_debug.r_map->l_next; map != self && !address;
+         map = map->l_next)
+        address = dynamic_function(map, name);
+    return address;
+}
+
+bool linkmap_enter(void)
+{
+    if (lock_may_be_orphaned)
+        return false;
+    for (bool patient = true;;) {
+        threads_inside++;
+        unsigned forks = forks_waiting;
+        if (!forks || !patient)
+            return true;
+        linkmap_leave();
+        patient = wait_while_equal(&forks_waiting, forks, FORK_WAIT_MS);
+    }
+}
+
+void linkmap_leave(void)
+{
+    threads_inside--;
+    if (forks_waiting)
+        wait_wake_all(&threads_inside);
+}
+
+void linkmap_note_program_loads(void)
+{
+    lock_may_be_orphaned = false;
+}
+
+void linkmap_before_fork(void)
+{
+    forks_waiting++;
+    for (unsigned inside; (inside = threads_inside);)
+        if (!wait_while_equal(&threads_inside, inside, FORK_WAIT_MS))
+            break;
+}
+
+void linkmap_after_fork_in_parent(void)
+{
+    forks_waiting--;
+    wait_wake_all(&forks_waiting);
+}
+
+void linkmap_after_fork(void)
+{
+    threads_inside = 0;
+    forks_waiting = 0;
+    lock_may_be_orphaned = true;
+}
+
+struct held_work {
+    void (*work)(unsigned long long changes, void *context);
+    void *context;
+};
+
+static int work_run(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    const struct held_work *held = data;
+    // dlpi_subs is wrong when there are several namespaces, but it still moves with each unload.
+    held->work((info->dlpi_adds << 32) + info->dlpi_subs, held->context);
+    return 1;
+}
+
+void linkmap_hold(void (*work)(unsigned long long changes, void *context), void *context)
+{
+    if (!linkmap_enter())
+        return;
+    struct held_work held = {work, context};
+    dl_iterate_phdr(work_run, &held);
+    linkmap_leave();
+}
+
+// struct r_debug_extended, which older headers lack.
+struct namespace_debug {
+    struct r_debug base;
+    const struct namespace_debug *next;
+};
+
+const struct link_map *linkmap_first(unsigned namespace)
+{
+    if (namespace == 0)
+        return _r_debug.r_map;
+    // _r_debug may be the executable's copy, made at start; DT_DEBUG points to the loader's own.
+    const struct namespace_debug *debug = (const void *)dynamic_value(_r_debug.r_map, DT_DEBUG);
+    for (; debug && namespace; namespace --)
+        debug = debug->base.r_version >= 2 ? debug->next : NULL;
+    return debug ? debug->base.r_map : NULL;
+}
+
+struct loader_name {
+    const char *name;
+    const struct loader_name *next;
+};
+
+// The private fields after the public ones, unchanged since glibc 2.4. Only they tell that
+// libcblas.so.3 was satisfied by an object which is libopenblas.so.0 in every public field.
+struct loader_link_map {
+    struct link_map public;
+    const struct loader_link_map *real;
+    long namespace;
+    const struct loader_name *names;
+};
+
+static const struct loader_name *names_of(const struct link_map *map)
+{
+    const struct loader_link_map *whole = (const void *)map;
+    return whole->real == whole ? whole->names : NULL;
+}
+
+bool linkmap_has_name(const struct link_map *map, const char *name)
+{
+    for (const struct loader_name *known = names_of(map); known; known = known->next)
+        if (strcmp(known->name, name) == 0)
+            return true;
+    const char *soname = dynamic_string(map, DT_SONAME);
+    return strcmp(map->l_name, name) == 0 || (soname && strcmp(soname, name) == 0);
+}
+
+const char *linkmap_first_name(const struct link_map *map)
+{
+    const struct loader_name *first = names_of(map);
+    return first ? first->name : map->l_name;
+}
+
+struct segment_search {
+    const struct link_map *map;
+    const Elf64_Phdr *segments;
+    size_t count;
+};
+
+static int segments_match(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    struct segment_search *search = data;
+    if (info->dlpi_addr != search->map->l_addr || info->dlpi_name != search->map->l_name)
+        return 0;
+    search->segments = info->dlpi_phdr;
+    search->count = info->dlpi_phnum;
+    return 1;
+}
+
+size_t linkmap_segments(const struct link_map *map, const Elf64_Phdr **segments)
+{
+    struct segment_search search = {.map = map};
+    if (!dl_iterate_phdr(segments_match, &search)) {
+        // It shows our namespace alone. Elsewhere the ELF header is at the load address, unless
+        // the object was prelinked.
+        const Elf64_Ehdr *header = (const void *)map->l_addr;
+        unsigned char resident;
+        if (header && syscall(SYS_mincore, header, 1, &resident) == 0 &&
+            memcmp(header->e_ident, ELFMAG, SELFMAG) == 0) {
+            search.segments = (const void *)(map->l_addr + header->e_phoff);
+            search.count = header->e_phnum;
+        }
+    }
+    *segments = search.segments;
+    return search.count;
+}

@@ -1,0 +1,157 @@
+#include "preload/loader/objects.h"
+
+#include <string.h>
+
+#include "preload/loader/describe.h"
+#include "preload/loader/dynamic.h"
+#include "preload/loader/linkmap.h"
+#include "preload/record/clock.h"
+#include "preload/record/journal.h"
+#include "preload/record/table.h"
+
+// Guarded by the journal's lock. A forked child keeps them.
+static struct buffer known; // of struct object, in the order of their numbers
+static uint32_t last_number;
+static unsigned long long scanned_changes;
+
+struct object *objects_all(size_t *count)
+{
+    *count = known.size / sizeof(struct object);
+    return (struct object *)known.data;
+}
+
+#define OBJECT_WHERE(condition)                                                 \
+    size_t count;                                                               \
+    for (struct object *object = objects_all(&count); count; count--, object++) \
+        if (condition)                                                          \
+            return object;                                                      \
+    return NULL
+
+struct object *objects_at_address(const void *address)
+{
+    OBJECT_WHERE((uintptr_t)address >= object->start && (uintptr_t)address < object->end);
+}
+
+struct object *objects_with_handle(const void *handle)
+{
+    OBJECT_WHERE(object->map == handle);
+}
+
+struct object *objects_with_role(enum object_role role)
+{
+    OBJECT_WHERE(object->role == role);
+}
+
+static enum object_role role_of(const struct link_map *map)
+{
+    const char *soname = dynamic_string(map, DT_SONAME);
+    if (soname && strncmp(soname, "libcuda.so", strlen("libcuda.so")) == 0)
+        return ROLE_DRIVER;
+    // Wheels that bundle it add a hash to the name.
+    if (soname && strncmp(soname, "libcupti", strlen("libcupti")) == 0)
+        return ROLE_CUPTI;
+    return ROLE_OTHER;
+}
+
+static void object_add(const struct link_map *map, unsigned namespace, uint64_t name_hash)
+{
+    struct object object = {.map = map,
+                            .base = map->l_addr,
+                            .start = UINTPTR_MAX,
+                            .name_hash = name_hash,
+                            .number = ++last_number,
+                            .namespace = (uint8_t) namespace,
+                            .role = role_of(map),
+                            .loaded_at_start = !scanned_changes,
+                            .seen = true};
+    const Elf64_Phdr *segment;
+    for (size_t count = linkmap_segments(map, &segment); count; count--, segment++) {
+        uintptr_t start = map->l_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && start < object.start)
+            object.start = start;
+        if (segment->p_type == PT_LOAD && start + segment->p_memsz > object.end)
+            object.end = start + segment->p_memsz;
+    }
+    buffer_append(&known, &object, sizeof object);
+}
+
+// A link map's memory and addresses are reused, so the name has to agree as well.
+static void object_mark_or_add(const struct link_map *map, unsigned namespace, size_t *position)
+{
+    uint64_t name_hash = hash_bytes(map->l_name, strlen(map->l_name));
+    size_t count;
+    struct object *objects = objects_all(&count);
+    for (size_t tried = 0; tried < count; tried++) {
+        struct object *object = &objects[(*position)++ % count];
+        if (object->map == map && object->base == map->l_addr && object->name_hash == name_hash) {
+            object->seen = true;
+            return;
+        }
+    }
+    object_add(map, namespace, name_hash);
+}
+
+static void unseen_remove(uint64_t time)
+{
+    size_t count;
+    size_t kept = 0;
+    struct object *objects = objects_all(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (objects[i].seen) {
+            objects[i].seen = false;
+            objects[kept++] = objects[i];
+            continue;
+        }
+        JOURNAL_NUMBERS(RECORD_UNLOAD, objects[i].number, time);
+    }
+    known.size = kept * sizeof *objects;
+}
+
+static void changes_record(unsigned flags)
+{
+    uint32_t last_old = last_number;
+    size_t position = 0;
+    for (unsigned namespace = 0; namespace < LINKMAP_MAX_NAMESPACES; namespace ++)
+        for (const struct link_map *map = linkmap_first(namespace); map; map = map->l_next)
+            if (map->l_ld) // the loader's stand-in in other namespaces has none
+                object_mark_or_add(map, namespace, &position);
+    uint64_t time = journal_time(clock_now_ns());
+    unseen_remove(time);
+    size_t count;
+    for (struct object *object = objects_all(&count); count; count--, object++)
+        if (object->number > last_old)
+            describe_object(object, time, flags);
+}
+
+struct scan {
+    unsigned flags;
+    void (*work)(void *context);
+    void *context;
+};
+
+static void scan_run(unsigned long long changes, void *context)
+{
+    const struct scan *scan = context;
+    journal_lock();
+    if (changes != scanned_changes)
+        changes_record(scan->flags);
+    scanned_changes = changes;
+    if (scan->work)
+        scan->work(scan->context);
+    journal_unlock();
+}
+
+void objects_scan(void)
+{
+    linkmap_hold(scan_run, &(struct scan){0});
+}
+
+void objects_scan_for_tracer(void)
+{
+    linkmap_hold(scan_run, &(struct scan){.flags = OBJECT_FOR_TRACER});
+}
+
+void objects_hold(void (*work)(void *context), void *context)
+{
+    linkmap_hold(scan_run, &(struct scan){.work = work, .context = context});
+}

@@ -1,0 +1,155 @@
+#include "preload/record/journal.h"
+
+#include <gnu/libc-version.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "format/variables.h"
+#include "preload/record/clock.h"
+#include "preload/record/output.h"
+#include "preload/record/table.h"
+
+#define STRING_MAX_BYTES ((size_t)64 << 10)
+#define PENDING_MAX_BYTES ((size_t)1 << 20)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+// Guarded by `lock`. A forked child keeps the strings and the pending records.
+static struct {
+    struct output output;
+    struct buffer pending;
+    size_t mark;
+    uint64_t start_ns;
+    uint64_t flushed_ns;
+    uint64_t frames;
+    struct table strings;
+    char path[PATH_MAX];
+} journal;
+
+void journal_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void journal_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+bool journal_after_fork(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return false;
+    journal_unlock();
+    return true;
+}
+
+const char *journal_working_directory(void)
+{
+    if (syscall(SYS_getcwd, journal.path, sizeof journal.path) < 0 || journal.path[0] != '/')
+        return "";
+    return journal.path;
+}
+
+void journal_begin_image(const char *directory, const char *run)
+{
+    char parent[128];
+    snprintf(parent, sizeof parent, "%s", output_image_name());
+    struct utsname system;
+    uname(&system);
+    uint64_t realtime_ns = clock_read_ns(CLOCK_REALTIME);
+    journal.start_ns = journal.flushed_ns = clock_now_ns();
+    output_begin_image(directory, system.nodename, realtime_ns);
+
+    // Whatever the parent had not written yet follows our first record.
+    struct buffer inherited = journal.pending;
+    journal.pending = (struct buffer){0};
+    struct buffer *out = journal_begin(RECORD_IMAGE);
+    buffer_number(out, (uint64_t)getpid());
+    buffer_number(out, (uint64_t)getppid());
+    buffer_number(out, journal.start_ns);
+    buffer_number(out, realtime_ns);
+    buffer_text(out, system.nodename);
+    buffer_text(out, run);
+    ssize_t length = readlink("/proc/self/exe", journal.path, sizeof journal.path);
+    buffer_bytes(out, journal.path, length > 0 ? (size_t)length : 0);
+    buffer_text(out, journal_working_directory());
+    buffer_text(out, gnu_get_libc_version());
+    buffer_text(out, parent);
+    buffer_number(out, journal.frames);
+    journal_end();
+    buffer_append(out, inherited.data, inherited.size);
+    journal.frames = 0;
+    journal.output.file_size = 0;
+}
+
+struct buffer *journal_begin(enum record_kind kind)
+{
+    journal.mark = record_begin(&journal.pending, kind);
+    return &journal.pending;
+}
+
+void journal_end(void)
+{
+    record_end(&journal.pending, journal.mark);
+    if (journal.pending.size > PENDING_MAX_BYTES)
+        journal_flush();
+}
+
+void journal_numbers(enum record_kind kind, const uint64_t *fields, size_t count)
+{
+    struct buffer *out = journal_begin(kind);
+    for (size_t i = 0; i < count; i++)
+        buffer_number(out, fields[i]);
+    journal_end();
+}
+
+void journal_flush(void)
+{
+    if (!journal.pending.size && !journal.pending.failed)
+        return;
+    struct frame_header header = {.content = FRAME_RECORDS,
+                                  .sequence = ++journal.frames,
+                                  .first_ns = journal.flushed_ns,
+                                  .last_ns = clock_now_ns()};
+    output_append(&journal.output, SUFFIX_JOURNAL, header, &journal.pending);
+    journal.flushed_ns = header.last_ns;
+    journal.pending.size = 0;
+}
+
+uint64_t journal_time(uint64_t now_ns)
+{
+    return now_ns > journal.start_ns ? now_ns - journal.start_ns : 0;
+}
+
+uint32_t journal_bytes(const void *bytes, size_t size)
+{
+    if (size > STRING_MAX_BYTES)
+        size = STRING_MAX_BYTES;
+    struct table_entry *entry = table_entry(&journal.strings, bytes, size);
+    if (!entry)
+        return 0;
+    if (!entry->value) {
+        entry->value = journal.strings.count;
+        struct buffer *out = journal_begin(RECORD_STRING);
+        buffer_number(out, entry->value);
+        buffer_bytes(out, bytes, size);
+        journal_end();
+    }
+    return (uint32_t)entry->value;
+}
+
+uint32_t journal_string(const char *text)
+{
+    return text ? journal_bytes(text, strlen(text)) : 0;
+}
+
+void journal_variables(char *const *environment)
+{
+    variables_record(&journal.pending, environment);
+}

@@ -1,0 +1,35 @@
+// The image's permanent file. Records gather in memory until journal_flush appends them as a frame.
+//
+// The journal's lock also guards every table that numbers what the journal holds. Take it after
+// the loader's locks, never before. Every function below but the first two needs it held.
+#pragma once
+
+#include "format/codec.h"
+#include "format/records.h"
+
+void journal_lock(void);
+void journal_unlock(void);
+
+// Starts a new file with its RECORD_IMAGE. After a fork it goes on from the parent's journal.
+void journal_begin_image(const char *directory, const char *run);
+// In the child of a fork, with no lock held. False if another thread was inside the journal.
+bool journal_after_fork(void);
+
+// Write the fields to the buffer returned, and then call journal_end.
+struct buffer *journal_begin(enum record_kind kind);
+void journal_end(void);
+// A whole record whose fields are all numbers.
+void journal_numbers(enum record_kind kind, const uint64_t *fields, size_t count);
+void journal_flush(void);
+
+#define JOURNAL_NUMBERS(kind, ...) \
+    journal_numbers(kind, (uint64_t[]){__VA_ARGS__}, sizeof(uint64_t[]){__VA_ARGS__} / 8)
+
+// A clock reading as the `time` of a record.
+uint64_t journal_time(uint64_t now_ns);
+// The number of this string, which is recorded if it is new. 0 for NULL.
+uint32_t journal_string(const char *text);
+uint32_t journal_bytes(const void *bytes, size_t size);
+// The working directory, or "" if it has none. Valid while the lock is held.
+const char *journal_working_directory(void);
+void journal_variables(char *const *environment);

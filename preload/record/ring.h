@@ -1,0 +1,20 @@
+// CUDA events on their way to disk. All threads append to one ring of chunks in a shared file
+// mapping, which outlives the process; full chunks become frames of the numbered segments.
+//
+// Whatever an event refers to in the journal must be flushed before the event is appended.
+#pragma once
+
+#include <stddef.h>
+
+#include "format/events.h"
+
+// Maps the ring. Until then, and after ring_close, each event is written as a frame of its own.
+void ring_open(void);
+void ring_append(const struct event *events, size_t count);
+// Writes the full chunks. Called often enough from a helper thread, it keeps the disk and the
+// compressor off the threads that append.
+void ring_drain(void);
+// Writes everything and removes the ring's file.
+void ring_close(void);
+// In the child of a fork: the parent's ring is not ours.
+void ring_after_fork(void);

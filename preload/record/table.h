@@ -1,0 +1,25 @@
+// A map from byte strings to numbers that only grows. Starts as zeros; the owner does the locking.
+#pragma once
+
+#include <stdbool.h>
+
+#include "preload/record/memory.h"
+
+struct table_entry {
+    uint64_t hash;
+    uint64_t value; // 0 in a new entry
+    size_t key_size;
+    char key[]; // followed by a NUL
+};
+
+struct table {
+    struct table_entry **slots;
+    size_t capacity;
+    size_t count;
+    struct arena arena;
+};
+
+uint64_t hash_bytes(const void *bytes, size_t size);
+
+// Finds or adds the entry, which never moves. NULL if there is no memory.
+struct table_entry *table_entry(struct table *table, const void *key, size_t key_size);

@@ -1,0 +1,178 @@
+#include "preload/settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/codec.h"
+#include "preload/loader/linkmap.h"
+#include "preload/record/clock.h"
+#include "preload/record/output.h"
+
+struct settings settings;
+
+const char *settings_variable(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return (*entry)[length + 1] ? *entry + length + 1 : NULL;
+    return NULL;
+}
+
+// The UTC date as YYYYMMDD. gmtime would read the program's time zone before the program sets it.
+static unsigned date_today(void)
+{
+    static const unsigned char MONTH_DAYS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    uint64_t days = clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND / 86400;
+    for (unsigned year = 1970;; year++) {
+        bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        for (unsigned month = 0; month < 12; month++) {
+            unsigned length = MONTH_DAYS[month] + (month == 1 && leap);
+            if (days < length)
+                return year * 10000 + (month + 1) * 100 + (unsigned)days + 1;
+            days -= length;
+        }
+    }
+}
+
+static bool directory_set(const char *name)
+{
+    char *path = settings.directory;
+    size_t room = sizeof settings.directory;
+    size_t used = 0;
+    if (name[0] != '/') {
+        if (!getcwd(path, room - 1))
+            return false;
+        used = strlen(path);
+        if (used > 1)
+            path[used++] = '/';
+    }
+    if ((size_t)snprintf(path + used, room - used, "%s", name) < room - used)
+        return true;
+    errno = ENAMETOOLONG;
+    return false;
+}
+
+static bool directory_create_with_parents(void)
+{
+    char *path = settings.directory;
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return true;
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    return mkdir(path, 0700) == 0 || errno == EEXIST;
+}
+
+// Pids repeat, above all in containers, and the default directory must be new.
+static bool directory_create_default(void)
+{
+    char name[64];
+    int length = snprintf(name, sizeof name, "gputrace-%u-%d", date_today(), getpid());
+    for (unsigned attempt = 2; directory_set(name); attempt++) {
+        if (mkdir(settings.directory, 0700) == 0)
+            return true;
+        if (errno != EEXIST)
+            break;
+        snprintf(name + length, sizeof name - (size_t)length, "-%u", attempt);
+    }
+    return false;
+}
+
+static void timing_read(void)
+{
+    const char *value = settings_variable("GPUTRACE_TIMING");
+    settings.timing_is_off = value && strcasecmp(value, "off") == 0;
+    if (value && !settings.timing_is_off && strcasecmp(value, "all") != 0 && settings.is_root)
+        output_say("GPUTRACE_TIMING=%s is neither `all` nor `off`; using `all`", value);
+}
+
+bool settings_read(void)
+{
+    const char *run = settings_variable("GPUTRACE_RUN");
+    const char *directory = settings_variable("GPUTRACE_DIR");
+    settings.is_root = !run || !directory;
+    if (settings.is_root)
+        snprintf(settings.run, sizeof settings.run, "%d-%" PRIu64, getpid(),
+                 clock_read_ns(CLOCK_REALTIME));
+    else
+        snprintf(settings.run, sizeof settings.run, "%s", run);
+    timing_read();
+
+    // The value that the outermost process leaves behind when it cannot record.
+    bool given_up = !settings.is_root && strcmp(run, "off") == 0;
+    if (!given_up && (directory ? directory_set(directory) && directory_create_with_parents()
+                                : directory_create_default()))
+        return true;
+    if (!given_up)
+        output_say("cannot create %s: %s; nothing is recorded (GPUTRACE_DIR names another place)",
+                   settings.directory[0] ? settings.directory : "a trace directory here",
+                   strerror(errno));
+    settings.directory[0] = '\0';
+    return false;
+}
+
+typedef int setenv_function(const char *name, const char *value, int overwrite);
+
+// A relative entry would not be found by a child that starts in another directory.
+static void preload_make_absolute(setenv_function *set)
+{
+    const char *self = linkmap_self()->l_name;
+    const char *preload = settings_variable("LD_PRELOAD");
+    char here[PATH_MAX];
+    if (!preload || self[0] == '/' || !getcwd(here, sizeof here) || strpbrk(here, " :"))
+        return;
+    const char *slash = strrchr(self, '/');
+    const char *base = slash ? slash + 1 : self;
+    struct buffer value = {0};
+    while (*preload) {
+        size_t length = strcspn(preload, " :");
+        if ((length == strlen(self) && memcmp(preload, self, length) == 0) ||
+            (length == strlen(base) && memcmp(preload, base, length) == 0)) {
+            buffer_append(&value, here, strlen(here));
+            buffer_append(&value, "/", 1);
+            buffer_append(&value, self, strlen(self));
+            preload += length;
+            length = 0;
+        }
+        length += strspn(preload + length, " :");
+        buffer_append(&value, preload, length);
+        preload += length;
+    }
+    buffer_append(&value, "", 1);
+    if (!value.failed)
+        set("LD_PRELOAD", (const char *)value.data, 1);
+}
+
+void settings_publish(void)
+{
+    // bash has its own setenv too.
+    setenv_function *set = linkmap_next_symbol("setenv");
+    if (!set)
+        return;
+    preload_make_absolute(set);
+    // A root that could not record has said so, and its children need not say it again.
+    if (!settings.directory[0] || output_is_stopped()) {
+        if (settings.is_root) {
+            set("GPUTRACE_DIR", ".", 0);
+            set("GPUTRACE_RUN", "off", 1);
+        }
+        return;
+    }
+    const char *directory = settings_variable("GPUTRACE_DIR");
+    if (!directory || directory[0] != '/')
+        set("GPUTRACE_DIR", settings.directory, 1);
+    if (!settings.is_root)
+        return;
+    set("GPUTRACE_RUN", settings.run, 1);
+    const char *quiet = settings_variable("GPUTRACE_QUIET");
+    if (!quiet || strcmp(quiet, "0") == 0)
+        output_say("recording to %s", settings.directory);
+}

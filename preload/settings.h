@@ -1,0 +1,22 @@
+// What the environment asks of the shim, and what the shim leaves there for its children.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+// Written once, when the first image starts. A forked child keeps them.
+extern struct settings {
+    char directory[PATH_MAX - 192]; // absolute, with room for a file name; "" if it is unusable
+    char run[96];                   // names the outermost traced command
+    bool is_root;                   // this process is that command
+    bool timing_is_off;
+} settings;
+
+// Reads the settings and creates the trace directory. False if nothing can be recorded.
+bool settings_read(void);
+// Names the trace on stderr, and makes children use it. It calls malloc, so only the constructor
+// may call it.
+void settings_publish(void);
+
+// Reads `environ`: bash has a getenv of its own, which does not work before its main.
+const char *settings_variable(const char *name);

@@ -1,0 +1,74 @@
+#include "preload/stack/native.h"
+
+#include <libunwind.h>
+
+#include "preload/loader/linkmap.h"
+#include "preload/loader/objects.h"
+#include "preload/record/journal.h"
+#include "preload/record/table.h"
+
+#define STACK_MAX_FRAMES 64
+
+// Guarded by the journal's lock. A forked child keeps it.
+static struct table stacks;
+
+static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES])
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    size_t count = 0;
+    if (!linkmap_enter())
+        return 0;
+    if (unw_getcontext(&context) == 0 && unw_init_local(&cursor, &context) == 0) {
+        while (count < STACK_MAX_FRAMES && unw_step(&cursor) > 0) {
+            unw_word_t address;
+            if (unw_get_reg(&cursor, UNW_REG_IP, &address) != 0)
+                break;
+            addresses[count++] = address;
+        }
+    }
+    linkmap_leave();
+    return count;
+}
+
+#define OFFSET_BITS 40
+
+// Rewrites each address as an object's number and an offset, which stay true after a dlclose.
+static size_t addresses_locate(uint64_t *frames, size_t count)
+{
+    const struct object *shim = objects_at_address(&stacks);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct object *object = objects_at_address((const void *)frames[i]);
+        if (!object)
+            frames[kept++] = 0;
+        else if (object != shim)
+            frames[kept++] = (uint64_t)object->number << OFFSET_BITS | (frames[i] - object->base);
+    }
+    return kept;
+}
+
+uint32_t native_stack_record(void)
+{
+    uint64_t frames[STACK_MAX_FRAMES];
+    size_t count = addresses_collect(frames);
+    if (!count)
+        return 0;
+    journal_lock();
+    count = addresses_locate(frames, count);
+    struct table_entry *entry = table_entry(&stacks, frames, count * sizeof *frames);
+    if (entry && !entry->value) {
+        entry->value = stacks.count;
+        struct buffer *out = journal_begin(RECORD_NATIVE_STACK);
+        buffer_number(out, entry->value);
+        buffer_number(out, count);
+        for (size_t i = 0; i < count; i++) {
+            buffer_number(out, frames[i] >> OFFSET_BITS);
+            buffer_number(out, frames[i] & ((1ULL << OFFSET_BITS) - 1));
+        }
+        journal_end();
+    }
+    uint32_t number = entry ? (uint32_t)entry->value : 0;
+    journal_unlock();
+    return number;
+}
