@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.18)
+project(gputrace VERSION 0.1.0 LANGUAGES C ASM)
+
+option(GPUTRACE_WERROR "Treat warnings as errors" OFF)
+option(GPUTRACE_TESTS "Build the unit tests, which need cmocka" OFF)
+option(GPUTRACE_STATIC "Link the analyzer as static-pie; turn off for sanitizers" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE GPUTRACE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 $<$<BOOL:${GPUTRACE_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+include(cmake/Dependencies.cmake)
+file(GLOB FORMAT_SOURCES CONFIGURE_DEPENDS format/*.c)
+include(cmake/Shim.cmake)
+include(cmake/Analyzer.cmake)
+
+if(GPUTRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+// What the subcommands share. Each has a file of its own, and a row in main.c.
+#pragma once
+
+#include <getopt.h>
+
+#include "analyzer/model/recording.h"
+
+enum exit_status {
+    EXIT_OK = 0,
+    EXIT_FINDINGS = 1, // `report` or `check` has an error finding
+    EXIT_UNUSABLE = 2, // a wrong call, or input that cannot be read
+};
+
+struct command {
+    const char *name;
+    const char *summary; // for the list of commands
+    const char *help;    // the whole text of --help
+    int (*run)(const struct command *command, int argc, char **argv);
+};
+
+// Prints "gputrace: ..." on stderr and exits with EXIT_UNUSABLE.
+__attribute__((noreturn, format(printf, 1, 2))) void command_fail(const char *format, ...);
+
+// getopt_long, except that it answers -h and --help and exits on a wrong option. `letters` may
+// begin with '+'; `options` need not list --help.
+int command_option(const struct command *command, int argc, char **argv, const char *letters,
+                   const struct option *options);
+
+// Opens the trace that the one remaining argument names, or else the newest. Exits on failure.
+void command_open_trace(const struct command *command, int argc, char **argv,
+                        struct recording *recording);

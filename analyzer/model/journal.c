@@ -1,0 +1,308 @@
+#include "analyzer/model/journal.h"
+
+#include <stdio.h>
+
+#include "analyzer/base/text.h"
+
+// A lost frame leaves a hole in a series of numbers. No frame defines more than this.
+#define NUMBER_MAX_GAP 100000
+
+// Makes `value` the item with this number, or fails the cursor.
+#define NUMBERED_SET(in, list, number, value)                                                   \
+    do {                                                                                        \
+        (in)->failed |= (number) <= (list)->count || (number) - (list)->count > NUMBER_MAX_GAP; \
+        while (!(in)->failed && (list)->count < (number))                                       \
+            list_push(list, (list)->count + 1 == (number) ? (value) : NULL);                    \
+    } while (0)
+
+char *cursor_text(struct cursor *in)
+{
+    struct cursor bytes = cursor_bytes(in);
+    return text_copy((const char *)bytes.at, cursor_left(&bytes));
+}
+
+static char *cursor_text_if(struct cursor *in, bool wanted)
+{
+    if (wanted)
+        return cursor_text(in);
+    cursor_bytes(in);
+    return NULL;
+}
+
+char *cursor_optional_text(struct cursor *in)
+{
+    struct cursor ahead = *in;
+    return cursor_text_if(in, cursor_number(&ahead) != 0);
+}
+
+static char *cursor_hex(struct cursor *in)
+{
+    struct cursor bytes = cursor_bytes(in);
+    size_t size = cursor_left(&bytes);
+    char *hex = size ? memory_zeroed(2 * size + 1, 1) : NULL;
+    for (size_t i = 0; i < size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", bytes.at[i]);
+    return hex;
+}
+
+static uint32_t cursor_u32(struct cursor *in)
+{
+    return (uint32_t)cursor_number(in);
+}
+
+#define CURSOR_ITEM(in, list)                 \
+    ({                                        \
+        uint64_t number_ = cursor_number(in); \
+        NUMBERED(list, number_);              \
+    })
+
+static const char *or_unknown(const char *text)
+{
+    return text ? text : "?";
+}
+
+bool journal_decode_image(struct process *process, struct cursor *in, struct fork_origin *origin)
+{
+    process->pid = cursor_u32(in);
+    process->parent_pid = cursor_u32(in);
+    process->start_ns = cursor_number(in);
+    process->start_realtime_ns = cursor_number(in);
+    process->host = cursor_text(in);
+    process->run = cursor_text(in);
+    process->executable = cursor_text(in);
+    process->directory = cursor_text(in);
+    process->glibc_version = cursor_text(in);
+    origin->image = cursor_optional_text(in);
+    origin->frames = cursor_number(in);
+    return !in->failed;
+}
+
+static void needs_decode(struct object *object, struct cursor *in)
+{
+    for (size_t count = cursor_count(in); count && !in->failed; count--) {
+        list_push(&object->linkage.needed, cursor_text(in));
+        list_push(&object->needed_providers, cursor_u32(in));
+    }
+    for (size_t files = cursor_count(in); files && !in->failed; files--) {
+        const char *file = cursor_text(in);
+        uint32_t provider = cursor_u32(in);
+        for (size_t count = cursor_count(in); count && !in->failed; count--) {
+            struct version_need need = {.file = file, .version = cursor_text(in)};
+            need.weak = cursor_number(in);
+            list_push(&object->linkage.version_needs, need);
+            list_push(&object->version_providers, provider);
+        }
+    }
+    for (size_t count = cursor_count(in); count && !in->failed; count--)
+        list_push(&object->linkage.versions, cursor_text(in));
+}
+
+static void object_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+{
+    struct object *object = NEW(struct object);
+    object->number = cursor_u32(in);
+    object->loaded_ns = start_ns + cursor_number(in);
+    object->namespace = cursor_u32(in);
+    object->flags = cursor_u32(in);
+    object->path = cursor_text(in);
+    object->requested_as = cursor_text(in);
+    object->identity.device = cursor_number(in);
+    object->identity.inode = cursor_number(in);
+    object->identity.size = cursor_number(in);
+    object->identity.mtime_ns = cursor_number(in);
+    object->linkage.build_id = cursor_hex(in);
+    object->linkage.flags_1 = cursor_number(in);
+    object->linkage.soname = cursor_optional_text(in);
+    object->linkage.rpath = cursor_text_if(in, object->flags & OBJECT_HAS_RPATH);
+    object->linkage.runpath = cursor_text_if(in, object->flags & OBJECT_HAS_RUNPATH);
+    needs_decode(object, in);
+    NUMBERED_SET(in, &process->objects, object->number, object);
+    if (!in->failed)
+        list_push(&process->steps, (struct step){STEP_OBJECT, object, NULL});
+}
+
+static void unload_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+{
+    struct object *object = CURSOR_ITEM(in, &process->objects);
+    if (!object)
+        return;
+    object->unloaded_ns = start_ns + cursor_number(in);
+    list_push(&process->steps, (struct step){STEP_UNLOAD, object, NULL});
+}
+
+static void call_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+{
+    struct call *call = NEW(struct call);
+    uint64_t number = cursor_number(in);
+    call->start_ns = start_ns + cursor_number(in);
+    call->thread = cursor_u32(in);
+    call->api = cursor_u32(in);
+    call->requester = CURSOR_ITEM(in, &process->objects);
+    call->flags = (int)cursor_u32(in);
+    call->target_kind = cursor_u32(in);
+    call->target = cursor_number(in);
+    call->name = CURSOR_ITEM(in, &process->strings);
+    call->version = CURSOR_ITEM(in, &process->strings);
+    call->directory = CURSOR_ITEM(in, &process->strings);
+    call->native_stack = CURSOR_ITEM(in, &process->native_stacks);
+    call->python_frame = CURSOR_ITEM(in, &process->python_frames);
+    NUMBERED_SET(in, &process->calls, number, call);
+    if (!in->failed)
+        list_push(&process->steps, (struct step){STEP_CALL, NULL, call});
+}
+
+static void result_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+{
+    struct call *call = CURSOR_ITEM(in, &process->calls);
+    uint64_t time_ns = start_ns + cursor_number(in);
+    uint64_t outcome = cursor_number(in);
+    bool just_returned = cursor_number(in);
+    const struct object *opened = CURSOR_ITEM(in, &process->objects);
+    const char *error = CURSOR_ITEM(in, &process->strings);
+    if (!call || in->failed)
+        return;
+    call->error = error;
+    if (call->outcome != OUTCOME_UNKNOWN || outcome > OUTCOME_FAILED)
+        return;
+    call->outcome = outcome;
+    call->end_ns = just_returned ? time_ns : 0;
+    call->opened = opened;
+    list_push(&process->steps, (struct step){STEP_RESULT, NULL, call});
+}
+
+static void string_decode(struct process *process, struct cursor *in)
+{
+    uint64_t number = cursor_number(in);
+    const char *text = cursor_text(in);
+    NUMBERED_SET(in, &process->strings, number, text);
+}
+
+static void native_stack_decode(struct process *process, struct cursor *in)
+{
+    struct native_stack *stack = NEW(struct native_stack);
+    uint64_t number = cursor_number(in);
+    for (size_t count = cursor_count(in); count && !in->failed; count--) {
+        struct native_frame frame = {.object = CURSOR_ITEM(in, &process->objects)};
+        frame.offset = cursor_number(in);
+        list_push(&stack->frames, frame);
+    }
+    NUMBERED_SET(in, &process->native_stacks, number, stack);
+}
+
+static void python_frame_decode(struct process *process, struct cursor *in)
+{
+    struct python_frame *frame = NEW(struct python_frame);
+    uint64_t number = cursor_number(in);
+    frame->caller = CURSOR_ITEM(in, &process->python_frames);
+    frame->file = or_unknown(CURSOR_ITEM(in, &process->strings));
+    frame->function = or_unknown(CURSOR_ITEM(in, &process->strings));
+    frame->line = cursor_u32(in);
+    NUMBERED_SET(in, &process->python_frames, number, frame);
+}
+
+static void failure_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+{
+    struct driver_failure *failure = NEW(struct driver_failure);
+    uint64_t number = cursor_number(in);
+    failure->first_ns = start_ns + cursor_number(in);
+    failure->function = or_unknown(CURSOR_ITEM(in, &process->strings));
+    failure->result = cursor_u32(in);
+    failure->result_name = CURSOR_ITEM(in, &process->strings);
+    failure->kernel = CURSOR_ITEM(in, &process->strings);
+    failure->native_stack = CURSOR_ITEM(in, &process->native_stacks);
+    failure->python_frame = CURSOR_ITEM(in, &process->python_frames);
+    NUMBERED_SET(in, &process->failures, number, failure);
+}
+
+static void timing_decode(struct process *process, struct cursor *in)
+{
+    struct timing_change change = {.time_ns = process->start_ns + cursor_number(in)};
+    change.state = cursor_u32(in);
+    change.detail = cursor_text(in);
+    change.cupti_version = cursor_u32(in);
+    list_push(&process->timing, change);
+}
+
+static void device_decode(struct process *process, struct cursor *in)
+{
+    struct device device = {.ordinal = cursor_u32(in)};
+    device.name = cursor_text(in);
+    device.major = cursor_u32(in);
+    device.minor = cursor_u32(in);
+    device.multiprocessors = cursor_u32(in);
+    device.memory_bytes = cursor_number(in);
+    list_push(&process->devices, device);
+}
+
+static void child_end_decode(struct process *process, struct cursor *in)
+{
+    struct child_end end = {.time_ns = process->start_ns + cursor_number(in)};
+    end.pid = cursor_u32(in);
+    end.wait_status = (int)cursor_u32(in);
+    list_push(&process->child_ends, end);
+}
+
+// The records that a forked child does not inherit.
+static void own_decode(struct process *process, uint64_t kind, struct cursor *in)
+{
+    if (kind == RECORD_EXIT) {
+        process->ending = ENDING_EXITED;
+        process->end_ns = process->start_ns + cursor_number(in);
+        process->ending_code = (int)cursor_u32(in);
+    } else if (kind == RECORD_CUDA) {
+        process->cuda_start_ns = process->start_ns + cursor_number(in);
+        process->driver = CURSOR_ITEM(in, &process->objects);
+        process->driver_version = cursor_u32(in);
+    } else if (kind == RECORD_CHILD_END) {
+        child_end_decode(process, in);
+    } else if (kind == RECORD_TIMING) {
+        timing_decode(process, in);
+    } else if (kind == RECORD_DEVICE) {
+        device_decode(process, in);
+    }
+}
+
+bool journal_decode(struct process *process, uint64_t kind, struct cursor *in, uint64_t start_ns,
+                    bool inherited)
+{
+    switch (kind) {
+    case RECORD_COMMAND:
+        for (size_t count = cursor_count(in); count && !in->failed; count--)
+            list_push(&process->arguments, cursor_text(in));
+        break;
+    case RECORD_VARIABLE: {
+        struct variable variable = {.name = cursor_text(in)};
+        variable.value = cursor_text(in);
+        list_push(&process->variables, variable);
+        break;
+    }
+    case RECORD_STRING:
+        string_decode(process, in);
+        break;
+    case RECORD_NATIVE_STACK:
+        native_stack_decode(process, in);
+        break;
+    case RECORD_PYTHON_FRAME:
+        python_frame_decode(process, in);
+        break;
+    case RECORD_OBJECT:
+        object_decode(process, in, start_ns);
+        break;
+    case RECORD_UNLOAD:
+        unload_decode(process, in, start_ns);
+        break;
+    case RECORD_CALL:
+        call_decode(process, in, start_ns);
+        break;
+    case RECORD_RESULT:
+        result_decode(process, in, start_ns);
+        break;
+    case RECORD_FAILURE:
+        failure_decode(process, in, start_ns);
+        break;
+    default:
+        if (!inherited)
+            own_decode(process, kind, in);
+    }
+    return !in->failed;
+}

@@ -1,0 +1,175 @@
+// One process image as its journal describes it. Everything here was observed by the shim.
+// Times are CLOCK_MONOTONIC on the image's host. Strings are arbitrary bytes.
+#pragma once
+
+#include "analyzer/system/linkage.h"
+#include "format/records.h"
+
+struct object {
+    uint32_t number;
+    unsigned flags; // enum object_flags
+    unsigned namespace;
+    const char *path;         // absolute, but not tidied
+    const char *requested_as; // the name that it was first asked for by
+    struct file_identity identity;
+    struct linkage linkage;
+    // The objects that satisfied linkage.needed and linkage.version_needs, in step with them.
+    // 0 if the load was still under way. process_object turns a number into the object.
+    LIST(uint32_t) needed_providers;
+    LIST(uint32_t) version_providers;
+    uint64_t loaded_ns;   // when the shim first saw it
+    uint64_t unloaded_ns; // 0 if it stayed
+};
+
+struct native_frame {
+    const struct object *object; // NULL for generated code
+    uint64_t offset;             // of the return address
+};
+
+struct native_stack {
+    LIST(struct native_frame) frames; // innermost first
+};
+
+struct python_frame {
+    const struct python_frame *caller;
+    const char *file;
+    const char *function;
+    uint32_t line;
+};
+
+struct call {
+    enum call_api api;
+    uint64_t start_ns;
+    uint64_t end_ns; // 0 unless the shim saw it return
+    uint32_t thread;
+    const struct object *requester; // NULL for generated code
+    int flags;
+    enum call_target target_kind;
+    uint64_t target;     // an object's or a namespace's number
+    const char *name;    // the file or symbol; NULL for dlopen(NULL) and dlclose
+    const char *version; // of dlvsym
+    const char *directory;
+    const struct native_stack *native_stack; // this and the rest may be NULL
+    const struct python_frame *python_frame;
+    // An outcome that was collected later (end_ns is 0) reads as a success if something else
+    // cleared the error first. Then the object is simply absent.
+    enum call_outcome outcome;
+    const struct object *opened;
+    const char *error;
+};
+
+// The journal's order. An object comes some time after the call that loaded it, if any was seen.
+struct step {
+    enum {
+        STEP_OBJECT,
+        STEP_UNLOAD,
+        STEP_CALL,
+        STEP_RESULT
+    } kind;
+    const struct object *object;
+    const struct call *call;
+};
+
+struct driver_failure {
+    uint64_t first_ns;
+    const char *function;
+    uint32_t result;
+    const char *result_name; // this and the rest may be NULL
+    const char *kernel;
+    const struct native_stack *native_stack;
+    const struct python_frame *python_frame;
+};
+
+struct timing_change {
+    uint64_t time_ns;
+    enum timing_state state;
+    const char *detail;
+    uint32_t cupti_version;
+};
+
+struct device {
+    uint32_t ordinal;
+    const char *name;
+    uint32_t major;
+    uint32_t minor;
+    uint32_t multiprocessors;
+    uint64_t memory_bytes;
+};
+
+struct variable {
+    const char *name;
+    const char *value;
+};
+
+struct child_end {
+    uint64_t time_ns;
+    uint32_t pid;
+    int wait_status;
+};
+
+enum ending {
+    ENDING_UNKNOWN, // still running, or killed where no traced parent saw it
+    ENDING_EXITED,
+    ENDING_SIGNALLED,
+    ENDING_EXEC, // `successor` took its place
+};
+
+struct process {
+    const char *image; // the stem of its files
+    const char *host;
+    const char *run; // shared by a command and all that it started
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint64_t start_ns;
+    uint64_t start_realtime_ns;
+    const char *executable; // /proc/self/exe; "" if unknown
+    const char *directory;
+    const char *glibc_version;
+    string_list arguments;
+    LIST(struct variable) variables;
+
+    struct process *parent; // NULL if it was not traced
+    struct process *predecessor;
+    struct process *successor;
+    bool forked; // the first `inherited_steps` steps then happened before the fork
+    size_t inherited_steps;
+    enum ending ending;
+    int ending_code; // the status or the signal
+    uint64_t end_ns;
+    LIST(struct child_end) child_ends;
+    int stopped_errno; // not 0 if recording failed part of the way
+
+    LIST(struct step) steps;
+    // Item N - 1 has the number N; NULL where its record was lost.
+    LIST(struct object *) objects;
+    LIST(struct call *) calls;
+    string_list strings;
+    LIST(struct native_stack *) native_stacks;
+    LIST(struct python_frame *) python_frames;
+    LIST(struct driver_failure *) failures;
+
+    uint64_t cuda_start_ns; // 0 if cuInit never succeeded
+    const struct object *driver;
+    uint32_t driver_version;
+    LIST(struct timing_change) timing;
+    LIST(struct device) devices;
+};
+
+// These give NULL for 0, and for a number that the journal does not define.
+#define NUMBERED(list, number) \
+    ((uint64_t)(number)-1 < (list)->count ? (list)->items[(number)-1] : NULL)
+
+static inline struct object *process_object(const struct process *process, uint64_t number)
+{
+    return NUMBERED(&process->objects, number);
+}
+
+static inline const char *process_string(const struct process *process, uint64_t number)
+{
+    return NUMBERED(&process->strings, number);
+}
+
+// As it was at start; NULL if unset or not on the allow-list.
+const char *process_variable(const struct process *process, const char *name);
+// Records how it ended, from a status that wait gave.
+void process_set_wait_status(struct process *process, int wait_status);

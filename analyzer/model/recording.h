@@ -1,0 +1,15 @@
+// A whole trace: its process images, and how they are related. CUDA events are not held here;
+// gpu/ streams them.
+#pragma once
+
+#include "analyzer/model/process.h"
+#include "analyzer/trace/trace.h"
+
+struct recording {
+    struct trace trace;
+    LIST(struct process *) processes; // by time of start
+    struct damage damage;
+};
+
+// `path` may be NULL, for the newest trace in the working directory.
+bool recording_open(const char *path, struct recording *recording, struct error *err);

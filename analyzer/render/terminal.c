@@ -1,0 +1,63 @@
+#include "analyzer/render/terminal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include "analyzer/base/text.h"
+#include "analyzer/base/utf8.h"
+
+void terminal_line(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = text_vformat(format, arguments);
+    va_end(arguments);
+    char *escaped = utf8_escape(line, true);
+    fprintf(out, "%s\n", escaped);
+    free(escaped);
+    free(line);
+}
+
+unsigned terminal_width(FILE *out)
+{
+    struct winsize size;
+    return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+struct figure figure_count(uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct figure figure = {{0}};
+    char *out = figure.text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    return figure;
+}
+
+// Three significant digits, in the first of the four units in which the value is below 1,000.
+static struct figure figure_scaled(uint64_t amount, double step, const char *const units[4])
+{
+    double value = (double)amount;
+    int unit = 0;
+    for (; unit < 3 && value >= 999.5; unit++)
+        value /= step;
+    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", decimals, value, units[unit]);
+    return figure;
+}
+
+struct figure figure_duration(uint64_t ns)
+{
+    return figure_scaled(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct figure figure_bytes(uint64_t bytes)
+{
+    return figure_scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
+}

@@ -1,0 +1,24 @@
+// Text for people. Traced strings are arbitrary bytes, so all text output goes through here.
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+// Like fprintf, but control characters and invalid UTF-8 come out as \xNN, and a newline follows.
+__attribute__((format(printf, 2, 3))) void terminal_line(FILE *out, const char *format, ...);
+// The width to fit lines to: the terminal's, or else 0 for no limit.
+unsigned terminal_width(FILE *out);
+
+// These return their text inside a struct, so that `figure_bytes(n).text` needs no freeing.
+struct figure {
+    char text[32];
+};
+
+struct figure figure_count(uint64_t count); // 12,345
+struct figure figure_duration(uint64_t ns); // 15.3 ms
+struct figure figure_bytes(uint64_t bytes); // 1.50 GiB
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,130 @@
+#include "analyzer/trace/events.h"
+
+#include <inttypes.h>
+
+#include "analyzer/base/text.h"
+#include "analyzer/trace/frames.h"
+#include "format/columns.h"
+
+struct pass {
+    const char *image;
+    event_consumer *consume;
+    void *context;
+    struct damage *damage;
+    uint64_t sequence; // the last one consumed
+};
+
+static bool sequence_advance(struct pass *pass, uint64_t sequence)
+{
+    if (sequence <= pass->sequence)
+        return false;
+    if (sequence != pass->sequence + 1)
+        damage_note(pass->damage, 1, "event frames %" PRIu64 " to %" PRIu64 " of %s are missing",
+                    pass->sequence + 1, sequence - 1, pass->image);
+    pass->sequence = sequence;
+    return true;
+}
+
+static void segment_consume(struct pass *pass, struct frames *frames, struct columns *columns)
+{
+    struct frame_header header;
+    for (struct cursor content; frames_next(frames, &header, &content);) {
+        if (!sequence_advance(pass, header.sequence) || header.content != FRAME_COLUMNS)
+            continue;
+        bool opened = columns_open(columns, content);
+        for (struct event event; opened && columns_next(columns, &event);)
+            pass->consume(&event, pass->context);
+        if (!opened || columns->kinds.failed)
+            frames->skipped_bytes += header.packed_size;
+    }
+    if (frames->newer_version)
+        damage_note(pass->damage, frames->bytes.size, "%s has the newer format version %u",
+                    frames->file, frames->newer_version);
+}
+
+struct chunk {
+    uint64_t sequence;
+    struct cursor events;
+};
+
+static int chunk_compare(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct chunk *)a)->sequence, ((const struct chunk *)b)->sequence);
+}
+
+static void ring_consume(struct pass *pass, const struct buffer *ring)
+{
+    struct ring_header header = {0};
+    if (ring->size >= sizeof header)
+        memcpy(&header, ring->data, sizeof header);
+    if (!header.tag) // the process died while it was creating the ring
+        return;
+    bool intact = header.tag == RING_TAG && header.chunk_size > sizeof(struct ring_chunk);
+    LIST(struct chunk) chunks = {0};
+    for (size_t i = 0; intact && i < header.chunk_count; i++) {
+        struct ring_chunk head;
+        size_t offset = sizeof header + i * header.chunk_size + sizeof head;
+        if (!(intact = offset <= ring->size))
+            break;
+        memcpy(&head, ring->data + offset - sizeof head, sizeof head);
+        intact = head.used <= ring->size - offset && head.used <= header.chunk_size - sizeof head;
+        if (intact && head.used)
+            list_push(&chunks,
+                      (struct chunk){head.sequence, cursor_over(ring->data + offset, head.used)});
+    }
+    list_sort(&chunks, chunk_compare);
+    list_each(chunk, &chunks) {
+        if (!sequence_advance(pass, chunk->sequence))
+            continue;
+        for (struct event event; cursor_event(&chunk->events, &event);)
+            pass->consume(&event, pass->context);
+        intact &= !chunk->events.failed;
+    }
+    if (!intact)
+        damage_note(pass->damage, 1, "%s" SUFFIX_RING " is damaged; its last events are lost",
+                    pass->image);
+    list_free(&chunks);
+}
+
+static int segment_compare(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void events_each(const struct trace *trace, const char *image, event_consumer *consume,
+                 void *context, struct damage *damage)
+{
+    struct pass pass = {image, consume, context, damage, 0};
+    struct error err = {0};
+    struct buffer ring = {0};
+    string_list segments = {0};
+    string_list files = trace_image_files(trace, image);
+    // The ring is read first: what a live job moves out of it meanwhile is then in a segment.
+    list_each(file, &files) {
+        if (text_ends_with(*file, SUFFIX_SEGMENT))
+            list_push(&segments, *file);
+        else if (text_ends_with(*file, SUFFIX_RING))
+            trace_read(trace, *file, &ring, &err);
+    }
+    list_sort(&segments, segment_compare);
+
+    struct frames frames = {0};
+    struct columns *columns = segments.count ? NEW(struct columns) : NULL;
+    list_each(file, &segments) {
+        if (!frames_open(&frames, trace, *file, &err)) {
+            damage_note(damage, 1, "%s", err.message);
+            continue;
+        }
+        segment_consume(&pass, &frames, columns);
+        // A kill can cut the last write short, but the ring still holds that frame.
+        if (ring.size && file == &segments.items[segments.count - 1])
+            frames.cut_bytes = 0;
+        frames_note_damage(&frames, damage);
+    }
+    ring_consume(&pass, &ring);
+    frames_deinit(&frames);
+    list_free(&segments);
+    free(columns);
+    free(ring.data);
+    free(err.message);
+}

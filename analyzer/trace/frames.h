@@ -1,0 +1,25 @@
+// Reading the frames of one file. A damaged stretch is skipped, and reading goes on after it.
+#pragma once
+
+#include "analyzer/trace/trace.h"
+#include "format/files.h"
+
+struct frames {
+    const char *file;
+    struct buffer bytes;
+    struct buffer raw;
+    size_t offset;
+    size_t intact;          // frames read so far
+    size_t skipped_bytes;   // in damaged stretches
+    size_t cut_bytes;       // of an incomplete frame at the end
+    unsigned newer_version; // not 0 if a later gputrace wrote the file; nothing is read then
+    struct ZSTD_DCtx_s *zstd;
+};
+
+// `frames` starts as zeros, and may be used for one file after another.
+bool frames_open(struct frames *frames, const struct trace *trace, const char *file,
+                 struct error *err);
+// `content` is valid until the next call.
+bool frames_next(struct frames *frames, struct frame_header *header, struct cursor *content);
+void frames_note_damage(const struct frames *frames, struct damage *damage);
+void frames_deinit(struct frames *frames);

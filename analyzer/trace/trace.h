@@ -1,0 +1,31 @@
+// A trace as a set of named files. Nothing else knows where they are kept.
+#pragma once
+
+#include <stdint.h>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/list.h"
+#include "format/codec.h"
+
+#define TRACE_FILE_MAX_BYTES ((size_t)1 << 30)
+
+struct trace {
+    const char *path;  // absolute
+    string_list files; // sorted by strcmp; only names with a suffix of format/files.h
+};
+
+// `path` may be NULL, for the newest trace in the working directory.
+bool trace_open(const char *path, struct trace *trace, struct error *err);
+// Replaces the content of `out`. A live job may have removed the file since trace_open.
+bool trace_read(const struct trace *trace, const char *file, struct buffer *out, struct error *err);
+// The files of one process image: a range within `trace->files`.
+string_list trace_image_files(const struct trace *trace, const char *image);
+
+// What could not be read.
+struct damage {
+    uint64_t lost_bytes;
+    string_list notes; // one sentence each
+};
+
+__attribute__((format(printf, 3, 4))) void damage_note(struct damage *damage, uint64_t lost_bytes,
+                                                       const char *format, ...);

@@ -1,0 +1,13 @@
+# gputrace. Static, so that it starts under the LD_LIBRARY_PATH that it is asked to diagnose, and
+# so that no preload reaches it.
+
+file(GLOB_RECURSE ANALYZER_SOURCES CONFIGURE_DEPENDS analyzer/*.c)
+list(FILTER ANALYZER_SOURCES EXCLUDE REGEX "/analyzer/cli/main.c$")
+add_library(analyzer STATIC ${ANALYZER_SOURCES} ${FORMAT_SOURCES})
+target_link_libraries(analyzer PUBLIC ${ZSTD_ARCHIVE} ${JANSSON_ARCHIVE} ${IBERTY_ARCHIVE} m pthread)
+
+add_executable(gputrace analyzer/cli/main.c)
+target_link_libraries(gputrace PRIVATE analyzer)
+if(GPUTRACE_STATIC)
+  target_link_options(gputrace PRIVATE -static-pie)
+endif()

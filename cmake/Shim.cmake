@@ -1,0 +1,21 @@
+# libgputrace.so. It needs glibc alone and exports only its hooks: anything else that it brought
+# along could change which file or symbol wins in the program.
+
+file(GLOB_RECURSE SHIM_SOURCES CONFIGURE_DEPENDS preload/*.c)
+set(SHIM_EXPORTS ${PROJECT_SOURCE_DIR}/preload/exports.map)
+
+function(add_shim target)
+  add_library(${target} SHARED ${SHIM_SOURCES} ${FORMAT_SOURCES}
+              ${PROJECT_SOURCE_DIR}/preload/arch/${CMAKE_SYSTEM_PROCESSOR}.S)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME gputrace C_VISIBILITY_PRESET hidden
+                        SKIP_BUILD_RPATH ON LINK_DEPENDS ${SHIM_EXPORTS})
+  target_include_directories(${target} SYSTEM PRIVATE ${LLVM_UNWIND_ROOT}/include ${CUDA_INCLUDES})
+  # -z now: a lazy binding could enter the loader from a signal handler, or with our locks held.
+  target_link_options(${target} PRIVATE
+    "LINKER:--version-script=${SHIM_EXPORTS},--exclude-libs=ALL,--gc-sections"
+    "LINKER:-z,now,-z,defs,-z,nodelete")
+  target_link_libraries(${target} PRIVATE ${ZSTD_ARCHIVE} ${LLVM_UNWIND_ROOT}/lib/libunwind.a
+                        dl pthread)
+endfunction()
+
+add_shim(shim)
