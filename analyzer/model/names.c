@@ -2,6 +2,7 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdlib.h>
 
 #include "analyzer/base/text.h"
 #include "format/codec.h"

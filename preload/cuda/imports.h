@@ -1,0 +1,12 @@
+// Getting between a program and the driver or CUPTI without exporting any of their symbols.
+// All of it runs between guard_enter and guard_leave.
+#pragma once
+
+#include <stdbool.h>
+
+// Redirects the relocated slots of objects that link either library directly.
+void imports_hook(void);
+// Whether imports_substitute could replace this symbol.
+bool imports_may_substitute(const char *symbol);
+// What dlsym should give `caller` in place of `address`.
+void *imports_substitute(const char *symbol, void *address, const void *caller);
