@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(gputrace VERSION 0.1.0 LANGUAGES C ASM)
 
 option(GPUTRACE_WERROR "Treat warnings as errors" OFF)
-option(GPUTRACE_TESTS "Build the unit tests, which need cmocka" OFF)
+option(GPUTRACE_TESTS "Build the tests, which need cmocka" OFF)
 option(GPUTRACE_STATIC "Link the analyzer as static-pie; turn off for sanitizers" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,6 +23,8 @@ include(cmake/Shim.cmake)
 include(cmake/Analyzer.cmake)
 
 if(GPUTRACE_TESTS)
+  set(TEST_PYTHON ${PROJECT_SOURCE_DIR}/.deps/venv/bin/python CACHE FILEPATH
+      "A Python that has tests/requirements.txt")
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,0 +1,19 @@
+"""Fixtures for every test. Importing this needs only pytest and the standard library."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Workspace  # noqa: E402
+
+
+@pytest.fixture
+def work(tmp_path):
+    """An empty directory to compile and run things in."""
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_work(tmp_path_factory):
+    """The same, shared by a file's tests: for what is slow to build."""
+    return Workspace(tmp_path_factory.mktemp("module"))

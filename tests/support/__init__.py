@@ -1,0 +1,7 @@
+"""What the tests share. docs/development.md shows how to use it."""
+
+from support.build import BUILD, GPUTRACE, ROOT, SHIM
+from support.conda import conda_prefix
+from support.workspace import Workspace, clean_environment
+
+__all__ = ["BUILD", "GPUTRACE", "ROOT", "SHIM", "Workspace", "clean_environment", "conda_prefix"]
