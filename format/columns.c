@@ -8,7 +8,7 @@ static bool field_is_delta(unsigned kind, unsigned field)
 {
     return field == FIELD(time_ns) ||
            (kind == EVENT_CORRELATION && field == FIELD(correlation.correlation)) ||
-           (kind == EVENT_KERNEL && field == FIELD(kernel.correlation));
+           (event_kind_ran_on_device(kind) && field == FIELD(ran.correlation));
 }
 
 static unsigned draft_shift(const struct column_draft *draft)

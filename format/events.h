@@ -3,6 +3,7 @@
 // The rules of records.h for changing the format hold here too.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define EVENT_MAX_KINDS 64
@@ -10,62 +11,81 @@
 #define EVENT_MAX_BYTES (3 + 10 * EVENT_MAX_FIELDS)
 
 enum event_kind {
+    // Driver calls that succeeded, written when they return. Each begins with an event_call.
     EVENT_LAUNCH = 1,
     EVENT_GRAPH_LAUNCH = 2,
-    EVENT_CORRELATION = 3,
-    EVENT_KERNEL = 4,
+    EVENT_COPY_CALL = 3,
+    EVENT_MEMSET_CALL = 4,
     EVENT_ALLOCATION = 5,
     EVENT_FREE = 6,
-    EVENT_FAILURE = 7,
-    EVENT_DROPPED = 8,
+    EVENT_WAIT = 7,        // the host waited for the device
+    EVENT_STREAM_WAIT = 8, // `stream` was made to wait for a CUevent
+    EVENT_STREAM_MARK = 9, // a CUevent was recorded in `stream`
+    EVENT_SETUP = 10,
+    // These begin with an event_call too.
+    EVENT_FAILURE = 11,
+    EVENT_BLOCKING = 12, // written before a call that may wait; the thread's next call ends it
+
+    // From CUPTI: up to a second late, or later behind a long kernel, and in no fixed order.
+    EVENT_CORRELATION = 24,
+    EVENT_KERNEL = 25,
+    EVENT_COPY = 26,
+    EVENT_MEMSET = 27,
+    EVENT_JIT = 28,
+
+    EVENT_RANGE = 40,
+    EVENT_TIMING = 41,
+    EVENT_DROPPED = 42,
 };
 
-// How every event that stands for a driver call begins.
+// Host times are multiples of this.
+#define EVENT_HOST_TICK_NS 64
+
+enum {
+    STREAM_NONE = 0,
+    STREAM_LEGACY = 1,
+    STREAM_PER_THREAD = 2,
+};
+
 struct event_call {
     uint64_t start_ns;
     uint64_t duration_ns;
     uint64_t thread;
     uint64_t function;     // str
-    uint64_t stream;       // the handle; 1 is the legacy stream, 2 the thread's own
-    uint64_t python_frame; // the innermost
+    uint64_t stream;       // the handle, or one of the values above
+    uint64_t python_frame; // the innermost; on an autograd thread, that of the backward() call
     uint64_t native_stack;
 };
 
-struct event_launch {
+// How a call that gives the device work goes on.
+struct event_work {
     struct event_call call;
-    uint64_t name;    // str, mangled
-    uint64_t capture; // not 0 if the launch was captured into a graph, and so ran nothing
+    // Not 0 if the call was captured into a graph, and so ran nothing. Captures count from 1.
+    uint64_t capture;
+    uint64_t graph_node; // as event_device has it when that graph runs; 0 if unknown
+};
+
+struct event_launch {
+    struct event_work work;
+    uint64_t kernel; // the number of a RECORD_KERNEL
     uint64_t grid[3];
     uint64_t block[3];
     uint64_t dynamic_shared_bytes;
 };
 
 struct event_graph_launch {
-    struct event_call call;
-    uint64_t graph; // the CUgraphExec
+    struct event_work work;
+    uint64_t graph;  // the CUgraphExec
+    uint64_t source; // the capture that it was made from; 0 if it was built node by node
 };
 
-// CUPTI gave this id to the call that `thread` was making at `time_ns`.
-struct event_correlation {
-    uint64_t time_ns;
-    uint64_t thread;
-    uint64_t correlation;
-};
-
-struct event_kernel {
-    uint64_t start_ns;
-    uint64_t duration_ns;
-    uint64_t correlation;
-    uint64_t name; // str, mangled
-    uint64_t device;
-    uint64_t stream; // CUPTI's number
-    uint64_t graph;  // CUPTI's number; 0 outside graphs
-    uint64_t graph_node;
-    uint64_t grid[3];
-    uint64_t block[3];
-    uint64_t registers;
-    uint64_t static_shared_bytes;
-    uint64_t dynamic_shared_bytes;
+// EVENT_COPY_CALL and EVENT_MEMSET_CALL.
+struct event_transfer_call {
+    struct event_work work;
+    uint64_t bytes;
+    uint64_t direction; // of a copy, where the function shows it
+    uint64_t source;    // addresses, or 0 for an array or a batch
+    uint64_t destination;
 };
 
 enum memory_kind {
@@ -77,6 +97,7 @@ enum memory_kind {
     MEMORY_PHYSICAL = 6,   // cuMemCreate; the address is a handle
     MEMORY_MAPPING = 7,    // cuMemMap of physical memory, which takes none itself
     MEMORY_ARRAY = 8,      // the address is a handle
+    MEMORY_PAGEABLE = 9,   // only as one side of a copy
 };
 
 // EVENT_ALLOCATION and EVENT_FREE. A free has the kind that its function suggests, and a size
@@ -86,12 +107,121 @@ struct event_memory {
     uint64_t kind;
     uint64_t address;
     uint64_t bytes;
+    uint64_t device; // of the current context, plus 1; 0 if there is none
+};
+
+// EVENT_WAIT, EVENT_STREAM_WAIT and EVENT_STREAM_MARK. A wait with neither a stream nor a CUevent
+// is for the whole context.
+struct event_sync {
+    struct event_call call;
+    uint64_t event; // the CUevent
+};
+
+enum setup_kind {
+    SETUP_CONTEXT = 1,
+    SETUP_MODULE = 2,   // loading or linking code
+    SETUP_FUNCTION = 3, // a look-up, recorded only when it was slow enough to have loaded code
+    SETUP_GRAPH = 4,    // instantiating one
+};
+
+struct event_setup {
+    struct event_call call;
+    uint64_t kind;
+    uint64_t object; // that supplied the code
 };
 
 struct event_failure {
     struct event_call call;
     uint64_t failure; // the number of a RECORD_FAILURE
     uint64_t bytes;   // what an allocation asked for
+};
+
+// CUPTI gave this id to the call that `thread` was making at about `time_ns`: the middle of the
+// call, rounded to EVENT_CORRELATION_TICK_NS. Only calls that give the device work get one, failed
+// and captured ones too. Ids have 32 bits, and wrap.
+struct event_correlation {
+    uint64_t time_ns;
+    uint64_t thread;
+    uint64_t correlation;
+};
+
+#define EVENT_CORRELATION_TICK_NS 512
+
+// How work that ran on the device begins.
+struct event_device {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t correlation; // all nodes of one graph launch share it
+    uint64_t device;
+    uint64_t stream;     // CUPTI's number
+    uint64_t graph;      // CUPTI's number; 0 outside graphs
+    uint64_t graph_node; // from 1 within its graph
+};
+
+struct event_kernel {
+    struct event_device ran;
+    uint64_t name; // str, mangled
+    uint64_t grid[3];
+    uint64_t block[3];
+    uint64_t registers;
+    uint64_t static_shared_bytes;
+    uint64_t dynamic_shared_bytes;
+};
+
+enum copy_direction {
+    COPY_TO_DEVICE = 1,
+    COPY_TO_HOST = 2,
+    COPY_WITHIN_DEVICE = 3,
+    COPY_WITHIN_HOST = 4,
+    COPY_BETWEEN_DEVICES = 5,
+};
+
+// EVENT_COPY and EVENT_MEMSET.
+struct event_transfer {
+    struct event_device ran;
+    uint64_t bytes;
+    uint64_t direction;
+    uint64_t source_kind; // enum memory_kind
+    uint64_t destination_kind;
+};
+
+// The driver compiled PTX, or took the result of that from its cache on disk.
+struct event_jit {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t from_cache;
+};
+
+enum range_action {
+    RANGE_PUSH = 1, // these two nest, within a thread and a domain
+    RANGE_POP = 2,
+    RANGE_START = 3, // these two are paired by `id`
+    RANGE_END = 4,
+    RANGE_MARK = 5,
+};
+
+// NVTX.
+struct event_range {
+    uint64_t time_ns;
+    uint64_t thread;
+    uint64_t action;
+    uint64_t name;   // str
+    uint64_t domain; // str; 0 for the default
+    uint64_t id;
+};
+
+enum timing_cause {
+    TIMED_NOT = 0,
+    TIMED_ALWAYS = 1,
+    TIMED_SAMPLE = 2,
+    TIMED_CAPTURE = 3,    // `gputrace capture` asked
+    TIMED_BY_PROGRAM = 4, // cudaProfilerStart
+};
+
+// Work that is launched from now on is timed for this cause, or is not timed.
+struct event_timing {
+    uint64_t time_ns;
+    uint64_t cause;
 };
 
 enum drop_cause {
@@ -112,15 +242,34 @@ struct event {
         uint64_t fields[EVENT_MAX_FIELDS];
         uint64_t time_ns;
         struct event_call call;
+        struct event_work work;
         struct event_launch launch;
         struct event_graph_launch graph_launch;
-        struct event_correlation correlation;
-        struct event_kernel kernel;
+        struct event_transfer_call transfer_call;
         struct event_memory memory;
+        struct event_sync sync;
+        struct event_setup setup;
         struct event_failure failure;
+        struct event_correlation correlation;
+        struct event_device ran;
+        struct event_kernel kernel;
+        struct event_transfer transfer;
+        struct event_jit jit;
+        struct event_range range;
+        struct event_timing timing;
         struct event_dropped dropped;
     };
 };
 
 // The field_count of an event that fills this member of the union.
 #define EVENT_FIELDS(member) (sizeof(((struct event *)0)->member) / sizeof(uint64_t))
+
+static inline bool event_kind_is_call(unsigned kind)
+{
+    return kind >= EVENT_LAUNCH && kind <= EVENT_BLOCKING;
+}
+
+static inline bool event_kind_ran_on_device(unsigned kind)
+{
+    return kind >= EVENT_KERNEL && kind <= EVENT_MEMSET;
+}

@@ -5,8 +5,8 @@
 //   str    is the number of a RECORD_STRING,
 //   time   is nanoseconds since the image's start,
 //   [...]  is a count and that many items.
-// Strings, stacks, frames, objects, calls and failures are each numbered from 1 in order of
-// appearance, and 0 means none. A forked image continues its parent's numbers.
+// Strings, stacks, frames, objects, calls, kernels and failures are each numbered from 1 in order
+// of appearance, and 0 means none. A forked image continues its parent's numbers.
 //
 // Readers skip kinds and trailing fields that they do not know. So: never renumber, never reuse
 // a number, and add fields at the end only.
@@ -49,12 +49,24 @@ enum record_kind {
     // time, timing_state, text detail, CUPTI version
     RECORD_TIMING = 13,
     // number, time, str function, CUresult, str name of the result, str kernel, native stack,
-    // Python frame: a way in which a driver call failed. EVENT_FAILURE marks each time it did.
+    // Python frame, object that supplied the code in question: a way in which a driver call
+    // failed. EVENT_FAILURE marks each time it did.
     RECORD_FAILURE = 14,
-    // ordinal, text name, compute capability major, minor, multiprocessors, bytes of memory
+    // ordinal, text name, compute capability major, minor, multiprocessors, bytes of memory,
+    // and for one multiprocessor the most threads, blocks, registers and bytes of shared memory
     RECORD_DEVICE = 15,
     // number, the frame that called it, str file, str function, line
     RECORD_PYTHON_FRAME = 16,
+    // number, str mangled name, code_origin, object, str file, architecture of its machine code
+    // and of the PTX behind that (90 for sm_90), registers, bytes of static shared memory
+    RECORD_KERNEL = 17,
+};
+
+enum code_origin {
+    CODE_UNKNOWN = 0,
+    CODE_EMBEDDED = 1,  // it lies in the object
+    CODE_IN_MEMORY = 2, // the object that loaded it had compiled, unpacked or read it
+    CODE_IN_FILE = 3,   // the object had the driver read the file
 };
 
 enum object_flags {
@@ -96,4 +108,5 @@ enum timing_state {
     TIMING_NO_CUPTI = 3,     // detail: the loader's error, if a copy was found
     TIMING_CUPTI_FAILED = 4, // detail: the call and its result
     TIMING_YIELDED = 5,      // detail: what showed that another profiler wants CUPTI
+    TIMING_SAMPLED = 6,      // as TIMING_ON, but only in the windows that EVENT_TIMING marks
 };

@@ -211,7 +211,23 @@ static void failure_decode(struct process *process, struct cursor *in, uint64_t 
     failure->kernel = CURSOR_ITEM(in, &process->strings);
     failure->native_stack = CURSOR_ITEM(in, &process->native_stacks);
     failure->python_frame = CURSOR_ITEM(in, &process->python_frames);
+    failure->code_object = CURSOR_ITEM(in, &process->objects);
     NUMBERED_SET(in, &process->failures, number, failure);
+}
+
+static void kernel_decode(struct process *process, struct cursor *in)
+{
+    struct kernel_code *kernel = NEW(struct kernel_code);
+    uint64_t number = cursor_number(in);
+    kernel->name = or_unknown(CURSOR_ITEM(in, &process->strings));
+    kernel->origin = cursor_u32(in);
+    kernel->object = CURSOR_ITEM(in, &process->objects);
+    kernel->file = CURSOR_ITEM(in, &process->strings);
+    kernel->machine_architecture = cursor_u32(in);
+    kernel->ptx_architecture = cursor_u32(in);
+    kernel->registers = cursor_u32(in);
+    kernel->static_shared_bytes = cursor_u32(in);
+    NUMBERED_SET(in, &process->kernels, number, kernel);
 }
 
 static void timing_decode(struct process *process, struct cursor *in)
@@ -231,6 +247,10 @@ static void device_decode(struct process *process, struct cursor *in)
     device.minor = cursor_u32(in);
     device.multiprocessors = cursor_u32(in);
     device.memory_bytes = cursor_number(in);
+    device.multiprocessor_limit.threads = cursor_u32(in);
+    device.multiprocessor_limit.blocks = cursor_u32(in);
+    device.multiprocessor_limit.registers = cursor_u32(in);
+    device.multiprocessor_limit.shared_bytes = cursor_u32(in);
     list_push(&process->devices, device);
 }
 
@@ -299,6 +319,9 @@ bool journal_decode(struct process *process, uint64_t kind, struct cursor *in, u
         break;
     case RECORD_FAILURE:
         failure_decode(process, in, start_ns);
+        break;
+    case RECORD_KERNEL:
+        kernel_decode(process, in);
         break;
     default:
         if (!inherited)

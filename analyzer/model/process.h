@@ -78,6 +78,19 @@ struct driver_failure {
     const char *kernel;
     const struct native_stack *native_stack;
     const struct python_frame *python_frame;
+    const struct object *code_object; // supplied the kernel or module that the call was about
+};
+
+// A kernel as the host knew it. Two may have one name.
+struct kernel_code {
+    const char *name; // mangled
+    enum code_origin origin;
+    const struct object *object; // this and `file` may be NULL
+    const char *file;
+    uint32_t machine_architecture; // 90 for sm_90; this and the rest are 0 if unknown
+    uint32_t ptx_architecture;
+    uint32_t registers;
+    uint32_t static_shared_bytes;
 };
 
 struct timing_change {
@@ -94,6 +107,12 @@ struct device {
     uint32_t minor;
     uint32_t multiprocessors;
     uint64_t memory_bytes;
+    struct {
+        uint32_t threads;
+        uint32_t blocks;
+        uint32_t registers;
+        uint32_t shared_bytes;
+    } multiprocessor_limit;
 };
 
 struct variable {
@@ -147,6 +166,7 @@ struct process {
     LIST(struct native_stack *) native_stacks;
     LIST(struct python_frame *) python_frames;
     LIST(struct driver_failure *) failures;
+    LIST(struct kernel_code *) kernels;
 
     uint64_t cuda_start_ns; // 0 if cuInit never succeeded
     const struct object *driver;
