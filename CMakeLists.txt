@@ -22,6 +22,10 @@ file(GLOB FORMAT_SOURCES CONFIGURE_DEPENDS format/*.c)
 include(cmake/Shim.cmake)
 include(cmake/Analyzer.cmake)
 
+# For scripts/lint: the programs that tests compile themselves are not in compile_commands.json.
+list(JOIN CUDA_INCLUDES "\n-isystem" lint_includes)
+file(WRITE ${PROJECT_BINARY_DIR}/lint-flags "-isystem${lint_includes}\n")
+
 if(GPUTRACE_TESTS)
   set(TEST_PYTHON ${PROJECT_SOURCE_DIR}/.deps/venv/bin/python CACHE FILEPATH
       "A Python that has tests/requirements.txt")
