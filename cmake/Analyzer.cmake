@@ -11,3 +11,8 @@ target_link_libraries(gputrace PRIVATE analyzer)
 if(GPUTRACE_STATIC)
   target_link_options(gputrace PRIVATE -static-pie)
 endif()
+
+# `gputrace explain` prints sections of this page.
+set(FINDINGS_PAGE ${PROJECT_SOURCE_DIR}/docs/findings.md)
+set_source_files_properties(analyzer/checks/catalogue.c PROPERTIES OBJECT_DEPENDS ${FINDINGS_PAGE}
+                            COMPILE_DEFINITIONS FINDINGS_PAGE="${FINDINGS_PAGE}")

@@ -67,6 +67,12 @@ enum code_origin {
     CODE_EMBEDDED = 1,  // it lies in the object
     CODE_IN_MEMORY = 2, // the object that loaded it had compiled, unpacked or read it
     CODE_IN_FILE = 3,   // the object had the driver read the file
+
+    // The analyzer writes the rest. In a seal:
+    // text host, [text run]: whose machine it describes. Texts here include their NUL.
+    RECORD_MACHINE = 64,
+    // text question, text answer: as analyzer/system/query.h describes
+    RECORD_ANSWER = 65,
 };
 
 enum object_flags {

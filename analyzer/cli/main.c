@@ -5,7 +5,13 @@
 #include "analyzer/cli/command.h"
 #include "analyzer/render/terminal.h"
 
-static const struct command *const COMMANDS[] = {NULL};
+extern const struct command REPORT_COMMAND;
+extern const struct command EXPLAIN_COMMAND;
+
+static const struct command *const COMMANDS[] = {
+    &REPORT_COMMAND,
+    &EXPLAIN_COMMAND,
+};
 
 static void usage_print(FILE *out)
 {

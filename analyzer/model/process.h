@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyzer/system/linkage.h"
+#include "analyzer/system/machine.h"
 #include "format/records.h"
 
 struct object {
@@ -136,7 +137,8 @@ enum ending {
 struct process {
     const char *image; // the stem of its files
     const char *host;
-    const char *run; // shared by a command and all that it started
+    struct machine *machine; // answers questions about its files
+    const char *run;         // shared by a command and all that it started
     uint32_t pid;
     uint32_t parent_pid;
     uint64_t start_ns;

@@ -4,6 +4,7 @@
 
 #include "analyzer/base/text.h"
 #include "analyzer/model/journal.h"
+#include "analyzer/model/machines.h"
 #include "analyzer/trace/frames.h"
 
 #define FORK_MAX_DEPTH 256
@@ -192,6 +193,7 @@ bool recording_open(const char *path, struct recording *recording, struct error 
             stop_note(recording, *file);
     list_sort(&recording->processes, start_compare);
     processes_relate(recording);
+    machines_assign(recording);
     if (recording->processes.count)
         return true;
     const string_list *notes = &recording->damage.notes;

@@ -8,6 +8,7 @@
 struct recording {
     struct trace trace;
     LIST(struct process *) processes; // by time of start
+    LIST(struct machine *) machines;
     struct damage damage;
 };
 

@@ -1,0 +1,14 @@
+// File names as text: nothing here looks at the disk. Strings returned are newly allocated.
+#pragma once
+
+#include "analyzer/base/list.h"
+#include "analyzer/base/text.h"
+
+char *path_directory(const char *path);
+// `path` itself if it is absolute.
+char *path_join(const char *directory, const char *path);
+// Without `.`, `..` and doubled slashes. Where `..` follows a link, that is another file.
+char *path_tidy(const char *path);
+bool path_is_within(const char *path, const char *directory);
+// The directory that holds the last component called `name`, or NULL.
+char *path_before(const char *path, const char *name);

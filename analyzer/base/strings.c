@@ -1,0 +1,94 @@
+#include "analyzer/base/strings.h"
+
+#include "format/codec.h"
+
+bool strings_contain(const string_list *strings, const char *text)
+{
+    list_each(known, strings)
+        if (text_equal(*known, text))
+            return true;
+    return false;
+}
+
+bool strings_add(string_list *strings, const char *text)
+{
+    if (strings_contain(strings, text))
+        return false;
+    list_push(strings, text);
+    return true;
+}
+
+static string_list split(const char *text, const char *separators, bool keep_empty)
+{
+    string_list parts = {0};
+    for (bool more = text && *text; more;) {
+        size_t length = strcspn(text, separators);
+        if (length || keep_empty)
+            list_push(&parts, text_copy(text, length));
+        more = text[length];
+        text += length + 1;
+    }
+    return parts;
+}
+
+string_list strings_split(const char *text, const char *separators)
+{
+    return split(text, separators, true);
+}
+
+string_list strings_words(const char *text, const char *separators)
+{
+    return split(text, separators, false);
+}
+
+char *strings_join(const string_list *strings, const char *separator)
+{
+    struct buffer joined = {0};
+    list_each(text, strings) {
+        if (text != strings->items)
+            buffer_append(&joined, separator, strlen(separator));
+        buffer_append(&joined, *text, strlen(*text));
+    }
+    char *result = text_copy((const char *)joined.data, joined.size);
+    free(joined.data);
+    return result;
+}
+
+string_list strings_copy(const string_list *strings)
+{
+    string_list copy = {0};
+    list_each(text, strings)
+        list_push(&copy, *text);
+    return copy;
+}
+
+static int version_compare(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(string_list *strings)
+{
+    list_sort(strings, version_compare);
+}
+
+void strings_free(string_list *strings)
+{
+    list_each(text, strings)
+        free((char *)*text);
+    list_free(strings);
+}
+
+char *shell_quote(const char *text)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+    if (*text && !text[strspn(text, PLAIN)])
+        return text_format("%s", text);
+    string_list parts = strings_split(text, "'");
+    char *inside = strings_join(&parts, "'\\''");
+    char *quoted = text_format("'%s'", inside);
+    free(inside);
+    strings_free(&parts);
+    return quoted;
+}

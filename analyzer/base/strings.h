@@ -1,0 +1,23 @@
+// Lists of strings.
+#pragma once
+
+#include "analyzer/base/list.h"
+#include "analyzer/base/text.h"
+
+bool strings_contain(const string_list *strings, const char *text);
+// Adds `text` itself, unless an equal string is there. Returns whether it did.
+bool strings_add(string_list *strings, const char *text);
+// New strings, empty ones included. NULL and "" give no string at all.
+string_list strings_split(const char *text, const char *separators);
+// The same without the empty ones.
+string_list strings_words(const char *text, const char *separators);
+char *strings_join(const string_list *strings, const char *separator);
+// A new list of the same strings.
+string_list strings_copy(const string_list *strings);
+// Sorts with numbers in their order: libfoo.so.9 comes before libfoo.so.10.
+void strings_sort(string_list *strings);
+// Frees the strings too.
+void strings_free(string_list *strings);
+
+// `text` as one word of a POSIX shell.
+char *shell_quote(const char *text);

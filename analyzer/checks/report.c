@@ -1,0 +1,31 @@
+#include "analyzer/checks/report.h"
+
+#include "analyzer/base/strings.h"
+
+struct report *report_build(struct recording *recording)
+{
+    struct report *report = NEW(struct report);
+    report->subject = recording->trace.path;
+    report->recording = recording;
+    findings_sort(&report->findings);
+    return report;
+}
+
+char *report_verdict(const struct report *report)
+{
+    string_list counts = {0};
+    for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--) {
+        size_t count = findings_count(&report->findings, severity);
+        if (count)
+            list_push(&counts, text_format("%zu %s%s", count, severity_name(severity),
+                                           count == 1 ? "" : "s"));
+    }
+    char *list = strings_join(&counts, ", ");
+    bool healthy = findings_count(&report->findings, SEVERITY_NOTE) == report->findings.count;
+    char *verdict = !counts.count ? text_format("No problems found.")
+                    : healthy     ? text_format("No problems found; %s.", list)
+                                  : text_format("Found %s.", list);
+    free(list);
+    strings_free(&counts);
+    return verdict;
+}

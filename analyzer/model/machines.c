@@ -1,0 +1,87 @@
+#include "analyzer/model/machines.h"
+
+#include "analyzer/base/strings.h"
+#include "analyzer/system/files.h"
+#include "analyzer/trace/records.h"
+#include "format/files.h"
+
+// A container may have its host's name, so the loader has to be the same file as well.
+static bool ran_here(const struct process *process, struct machine *here)
+{
+    if (!text_equal(process->host, here->host))
+        return false;
+    list_each(object, &process->objects)
+        if (*object && (*object)->flags & OBJECT_INTERPRETER)
+            return machine_file_is(here, (*object)->path, &(*object)->identity) == ANSWER_YES;
+    return true;
+}
+
+static struct machine *sealed_for(const struct recording *recording, const struct process *process)
+{
+    list_each(item, &recording->machines) {
+        struct machine *machine = *item;
+        if (machine->is_sealed && text_equal(machine->host, process->host) &&
+            strings_contain(&machine->runs, process->run))
+            return machine;
+    }
+    return NULL;
+}
+
+static struct machine *elsewhere(struct recording *recording, const char *host)
+{
+    list_each(known, &recording->machines)
+        if (!(*known)->is_sealed && !(*known)->is_here && text_equal((*known)->host, host))
+            return *known;
+    struct machine *machine = NEW(struct machine);
+    machine->host = host;
+    list_push(&recording->machines, machine);
+    return machine;
+}
+
+void machines_assign(struct recording *recording)
+{
+    list_each(file, &recording->trace.files) {
+        struct machine *sealed = text_ends_with(*file, SUFFIX_SEAL)
+                                     ? machine_unseal(&recording->trace, *file, &recording->damage)
+                                     : NULL;
+        if (sealed)
+            list_push(&recording->machines, sealed);
+    }
+    struct machine *here = machine_here();
+    list_push(&recording->machines, here);
+    list_each(item, &recording->processes) {
+        struct process *process = *item;
+        bool local = ran_here(process, here);
+        process->machine = sealed_for(recording, process);
+        if (process->machine) {
+            process->machine->is_here |= local;
+        } else {
+            process->machine = local ? here : elsewhere(recording, process->host);
+            strings_add(&process->machine->runs, process->run);
+        }
+    }
+}
+
+char *machine_seal_name(const struct machine *machine)
+{
+    char *name = text_format("%s-%s" SUFFIX_SEAL, machine->host, machine->runs.items[0]);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    return name;
+}
+
+bool machines_seal(struct recording *recording, struct error *err)
+{
+    bool saved = true;
+    list_each(item, &recording->machines) {
+        const struct machine *machine = *item;
+        if (!machine->is_here || machine->is_sealed || !machine->runs.count)
+            continue;
+        char *name = machine_seal_name(machine);
+        struct buffer content = machine_seal(machine);
+        saved &= record_file_save(recording->trace.path, name, &content, err);
+        free(content.data);
+        free(name);
+    }
+    return saved;
+}

@@ -1,0 +1,8 @@
+// A whole report, as text and as JSON.
+#pragma once
+
+#include "analyzer/checks/report.h"
+#include "analyzer/render/json.h"
+
+void report_print(FILE *out, const struct report *report);
+json_t *report_json(const struct report *report);

@@ -1,0 +1,25 @@
+// Reading this machine's disk: for the probes of system/ only.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "analyzer/base/list.h"
+#include "analyzer/system/linkage.h"
+
+struct mapping {
+    const uint8_t *data;
+    size_t size;
+};
+
+// Empty unless `path` is a regular file that can be read.
+struct mapping disk_map(const char *path);
+void disk_unmap(struct mapping *file);
+// NULL unless all `size` bytes are in the file.
+const void *mapping_at(const struct mapping *file, uint64_t offset, uint64_t size);
+
+// At most the first `limit` bytes, as a new string; NULL if unreadable. It suits /proc too.
+char *disk_text(const char *path, size_t limit, size_t *size);
+// The paths under `root` that match `pattern`, whose components may hold shell wildcards, sorted.
+// It stops at 20,000 entries of one directory, and after two seconds.
+string_list disk_glob(const char *root, const char *pattern);
+struct file_identity disk_identity(const struct stat *file);

@@ -1,0 +1,11 @@
+// The names of the functions in a file.
+#pragma once
+
+#include "analyzer/system/linkage.h"
+#include "analyzer/system/machine.h"
+
+// The mangled symbol of the function that holds `offset`, counted from the load address. For a
+// return address, pass one less. NULL if there is none, if it is unknown, or if the file is no
+// longer the one that was traced.
+const char *machine_function(struct machine *machine, const char *path,
+                             const struct file_identity *traced, uint64_t offset);

@@ -1,0 +1,159 @@
+// Keeping answers, and storing them in a seal.
+#include <limits.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#include "analyzer/base/text.h"
+#include "analyzer/system/query.h"
+#include "analyzer/trace/records.h"
+
+#define SEAL_FRAME_BYTES (1U << 20)
+
+struct kept_answer {
+    struct cursor question; // the kind, and the two texts
+    struct cursor bytes;
+    const void *decoded;
+    UT_hash_handle hh;
+};
+
+void answer_put_text(struct buffer *out, const char *text)
+{
+    buffer_bytes(out, text, text ? strlen(text) + 1 : 0);
+}
+
+const char *answer_optional_text(struct cursor *in)
+{
+    struct cursor bytes = cursor_bytes(in);
+    return cursor_left(&bytes) && !bytes.end[-1] ? (const char *)bytes.at : NULL;
+}
+
+const char *answer_text(struct cursor *in)
+{
+    const char *text = answer_optional_text(in);
+    return text ? text : "";
+}
+
+void answer_put_texts(struct buffer *out, const string_list *texts)
+{
+    buffer_number(out, texts->count);
+    list_each(text, texts)
+        answer_put_text(out, *text);
+}
+
+string_list answer_texts(struct cursor *in)
+{
+    string_list texts = {0};
+    for (size_t count = cursor_count(in); count; count--)
+        list_push(&texts, answer_text(in));
+    return texts;
+}
+
+void *answer_decode_texts(struct cursor *in)
+{
+    string_list texts = answer_texts(in);
+    return memory_copy(&texts, sizeof texts);
+}
+
+static struct cursor bytes_keep(struct cursor bytes)
+{
+    return cursor_over(memory_copy(bytes.at, cursor_left(&bytes)), cursor_left(&bytes));
+}
+
+static struct kept_answer *answer_keep(struct machine *machine, struct cursor question,
+                                       struct cursor bytes)
+{
+    struct kept_answer *kept = NEW(struct kept_answer);
+    kept->question = bytes_keep(question);
+    kept->bytes = bytes_keep(bytes);
+    HASH_ADD_KEYPTR(hh, machine->answers, kept->question.at, cursor_left(&question), kept);
+    return kept;
+}
+
+const void *machine_ask(struct machine *machine, const struct query *query, const char *subject,
+                        const char *detail)
+{
+    static struct buffer question; // no probe asks a question of its own
+    question.size = 0;
+    buffer_number(&question, query->kind);
+    buffer_text(&question, subject);
+    buffer_text(&question, detail);
+    struct kept_answer *kept;
+    HASH_FIND(hh, machine->answers, question.data, question.size, kept);
+    if (!kept && machine->is_here) {
+        struct buffer found = {0};
+        buffer_reserve(&found, 1);
+        query->probe(&found, subject, detail);
+        kept = answer_keep(machine, cursor_over(question.data, question.size),
+                           cursor_over(found.data, found.size));
+        free(found.data);
+    }
+    if (kept && !kept->decoded && !kept->bytes.failed) {
+        struct cursor in = kept->bytes;
+        kept->decoded = query->decode(&in);
+        kept->bytes.failed = in.failed;
+    }
+    return kept && !kept->bytes.failed ? kept->decoded : NULL;
+}
+
+const string_list *machine_ask_texts(struct machine *machine, const struct query *query,
+                                     const char *subject, const char *detail)
+{
+    static const string_list NONE;
+    const string_list *texts = machine_ask(machine, query, subject, detail);
+    return texts ? texts : &NONE;
+}
+
+struct machine *machine_here(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    struct machine *machine = NEW(struct machine);
+    machine->host = text_format("%s", host);
+    machine->is_here = true;
+    return machine;
+}
+
+struct buffer machine_seal(const struct machine *machine)
+{
+    struct record_file writer = {0};
+    size_t mark = record_begin(&writer.records, RECORD_MACHINE);
+    answer_put_text(&writer.records, machine->host);
+    answer_put_texts(&writer.records, &machine->runs);
+    record_end(&writer.records, mark);
+    for (const struct kept_answer *kept = machine->answers; kept; kept = kept->hh.next) {
+        // An answer too large for a frame is lost, and must take no other with it.
+        if (writer.records.size + cursor_left(&kept->bytes) > SEAL_FRAME_BYTES)
+            record_file_flush(&writer);
+        mark = record_begin(&writer.records, RECORD_ANSWER);
+        buffer_bytes(&writer.records, kept->question.at, cursor_left(&kept->question));
+        buffer_bytes(&writer.records, kept->bytes.at, cursor_left(&kept->bytes));
+        record_end(&writer.records, mark);
+    }
+    return record_file_finish(&writer);
+}
+
+static void record_unseal(void *context, uint64_t kind, struct cursor *in)
+{
+    struct machine *machine = context;
+    if (kind == RECORD_MACHINE) {
+        struct cursor kept = bytes_keep(*in);
+        machine->host = answer_text(&kept);
+        machine->runs = answer_texts(&kept);
+    } else if (kind == RECORD_ANSWER) {
+        struct cursor question = cursor_bytes(in);
+        struct cursor bytes = cursor_bytes(in);
+        if (!in->failed)
+            answer_keep(machine, question, bytes);
+    }
+}
+
+struct machine *machine_unseal(const struct trace *trace, const char *file, struct damage *damage)
+{
+    struct machine *machine = NEW(struct machine);
+    machine->is_sealed = true;
+    record_file_read(trace, file, damage, record_unseal, machine);
+    if (machine->host)
+        return machine;
+    free(machine);
+    return NULL;
+}

@@ -1,0 +1,229 @@
+// Reads the lists of files that pip, conda and dpkg keep. Each installation is indexed once, for
+// its shared libraries and programs only.
+#include "analyzer/system/packages.h"
+
+#include <limits.h>
+#include <uthash.h>
+
+#include "analyzer/base/path.h"
+#include "analyzer/base/strings.h"
+#include "analyzer/system/disk.h"
+#include "analyzer/system/files.h"
+#include "analyzer/system/query.h"
+
+#define LIST_MAX_BYTES (64 << 20)
+#define DPKG_DIRECTORY "/var/lib/dpkg"
+
+struct claims {
+    const char *file; // relative to the prefix
+    package_list packages;
+    UT_hash_handle hh;
+};
+
+struct installation {
+    const char *manager;
+    const char *prefix;
+    struct claims *files;
+};
+
+static void claim_add(struct installation *installation, struct package package, const char *file,
+                      size_t length)
+{
+    if (!memmem(file, length, ".so", 3) && !memmem(file, length, "bin/", 4))
+        return;
+    struct claims *claims;
+    HASH_FIND(hh, installation->files, file, length, claims);
+    if (!claims) {
+        claims = NEW(struct claims);
+        claims->file = text_copy(file, length);
+        HASH_ADD_KEYPTR(hh, installation->files, claims->file, length, claims);
+    }
+    package.manager = installation->manager;
+    package.prefix = installation->prefix;
+    list_push(&claims->packages, package);
+}
+
+// Cuts `text` at its last '-' and returns what followed.
+static const char *last_field_cut(char *text)
+{
+    char *dash = strrchr(text, '-');
+    if (dash)
+        *dash = '\0';
+    return dash ? dash + 1 : "";
+}
+
+#define EACH_LINE(line, text) for (char *rest_ = (text), *line; (line = strsep(&rest_, "\r\n"));)
+
+// NAME-VERSION.dist-info/RECORD has lines of path,hash,size.
+static void pip_read(struct installation *installation, const char *list, char *text)
+{
+    char *directory = path_directory(list);
+    const char *base = path_base(directory);
+    char *name = text_copy(base, strlen(base) - strlen(".dist-info"));
+    free(directory);
+    struct package package = {.name = name, .version = last_field_cut(name)};
+    for (char *letter = name; (letter = strchr(letter, '_'));)
+        *letter = '-';
+    EACH_LINE(line, text) {
+        const char *size = strrchr(line, ',');
+        package.file_size = size ? strtoull(size + 1, NULL, 10) : 0;
+        claim_add(installation, package, line, strcspn(line, ","));
+    }
+}
+
+// conda-meta/NAME-VERSION-BUILD.json has "files": ["path", ...]. Parsing all of every such file
+// would take seconds in a large environment.
+static void conda_read(struct installation *installation, const char *list, char *text)
+{
+    char *name = text_format("%s", path_base(list));
+    last_field_cut(name);
+    struct package package = {.name = name, .version = last_field_cut(name)};
+    const char *at = strstr(text, "\"files\"");
+    for (at = at ? strchr(at, '[') : NULL; at && (at = strpbrk(at, "\"]")) && *at == '"';) {
+        const char *end = strchr(at + 1, '"');
+        if (end)
+            claim_add(installation, package, at + 1, (size_t)(end - at - 1));
+        at = end ? end + 1 : NULL;
+    }
+}
+
+// info/NAME[:ARCHITECTURE].list has a path a line. Versions are looked up when they are wanted.
+static void dpkg_read(struct installation *installation, const char *list, char *text)
+{
+    const char *base = path_base(list);
+    size_t length = strchr(base, ':') ? strcspn(base, ":") : strlen(base) - strlen(".list");
+    struct package package = {.name = text_copy(base, length)};
+    EACH_LINE(line, text)
+        if (line[0] == '/')
+            claim_add(installation, package, line + 1, strlen(line + 1));
+}
+
+static const char *dpkg_version(const char *name)
+{
+    static const char FIELD[] = "\nVersion: ";
+    static char *status;
+    if (!status)
+        status = disk_text(DPKG_DIRECTORY "/status", LIST_MAX_BYTES, NULL);
+    char *heading = text_format("Package: %s\n", name);
+    const char *at = status ? strstr(status, heading) : NULL;
+    free(heading);
+    at = at ? strstr(at, FIELD) : NULL;
+    return at ? text_copy(at + strlen(FIELD), strcspn(at + strlen(FIELD), "\n")) : "";
+}
+
+struct manager {
+    const char *name;
+    const char *lists; // a pattern under the prefix
+    void (*read)(struct installation *installation, const char *list, char *text);
+};
+
+static const struct manager PIP = {"pip", "*.dist-info/RECORD", pip_read};
+static const struct manager CONDA = {"conda", "conda-meta/*.json", conda_read};
+static const struct manager DPKG = {"dpkg", DPKG_DIRECTORY "/info/*.list", dpkg_read};
+
+static const struct installation *installation_of(const struct manager *manager, const char *prefix)
+{
+    static LIST(struct installation) known;
+    list_each(installation, &known)
+        if (installation->manager == manager->name && text_equal(installation->prefix, prefix))
+            return installation;
+    struct installation installation = {manager->name, text_format("%s", prefix), NULL};
+    string_list lists = disk_glob(prefix, manager->lists);
+    list_each(list, &lists) {
+        char *text = disk_text(*list, LIST_MAX_BYTES, NULL);
+        if (text)
+            manager->read(&installation, *list, text);
+        free(text);
+    }
+    strings_free(&lists);
+    list_push(&known, installation);
+    return &known.items[known.count - 1];
+}
+
+static const package_list *claims_find(const struct manager *manager, const char *prefix,
+                                       const char *file)
+{
+    struct claims *claims;
+    HASH_FIND_STR(installation_of(manager, prefix)->files, file, claims);
+    return claims ? &claims->packages : NULL;
+}
+
+// Conda comes first: its packages hold a RECORD too, but pip cannot reinstall them.
+static const package_list *owners_find(const char *path)
+{
+    const package_list *by_conda = NULL;
+    const package_list *by_pip = NULL;
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        char *prefix = text_copy(path, (size_t)(slash - path));
+        char *meta = path_join(prefix, "conda-meta");
+        struct stat file;
+        if (stat(meta, &file) == 0)
+            by_conda = claims_find(&CONDA, prefix, slash + 1);
+        if (text_ends_with(prefix, "/site-packages") || text_ends_with(prefix, "/dist-packages"))
+            by_pip = claims_find(&PIP, prefix, slash + 1);
+        free(meta);
+        free(prefix);
+    }
+    if (by_conda || by_pip)
+        return by_conda && !(by_pip && by_pip->count > 1) ? by_conda : by_pip;
+    bool in_usr = path_is_within(path, "/usr");
+    if (!in_usr && !path_is_within(path, "/opt") && !text_starts_with(path, "/lib"))
+        return NULL;
+    // With a merged /usr, dpkg still lists some files under /lib and /bin.
+    const package_list *by_dpkg = claims_find(&DPKG, "/", path + 1);
+    return by_dpkg || !in_usr ? by_dpkg : claims_find(&DPKG, "/", path + strlen("/usr/"));
+}
+
+static void packages_probe(struct buffer *out, const char *path, const char *unused)
+{
+    (void)unused;
+    char real[PATH_MAX];
+    const package_list *owners = realpath(path, real) ? owners_find(real) : NULL;
+    buffer_number(out, owners ? owners->count : 0);
+    if (!owners)
+        return;
+    list_each(package, owners) {
+        answer_put_text(out, package->manager);
+        answer_put_text(out, package->name);
+        answer_put_text(out, package->version ? package->version : dpkg_version(package->name));
+        answer_put_text(out, package->prefix);
+        buffer_number(out, package->file_size);
+    }
+}
+
+static void *packages_decode(struct cursor *in)
+{
+    package_list *packages = NEW(package_list);
+    for (size_t count = cursor_count(in); count; count--) {
+        struct package package = {.manager = answer_text(in)};
+        package.name = answer_text(in);
+        package.version = answer_text(in);
+        package.prefix = answer_text(in);
+        package.file_size = cursor_number(in);
+        list_push(packages, package);
+    }
+    return packages;
+}
+
+const package_list *machine_packages(struct machine *machine, const char *path)
+{
+    static const struct query QUERY = {QUESTION_PACKAGE, packages_probe, packages_decode};
+    static const package_list NONE;
+    const package_list *packages = machine_ask(machine, &QUERY, path, "");
+    return packages ? packages : &NONE;
+}
+
+const struct package *machine_package(struct machine *machine, const char *path)
+{
+    const package_list *packages = machine_packages(machine, path);
+    list_each(package, packages)
+        if (packages->count > 1 && package->file_size == machine_file(machine, path)->identity.size)
+            return package;
+    return packages->items;
+}
+
+char *package_label(const struct package *package)
+{
+    return package ? text_format("%s: %s %s", package->manager, package->name, package->version)
+                   : NULL;
+}

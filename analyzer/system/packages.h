@@ -1,0 +1,21 @@
+// Which package installed a file.
+#pragma once
+
+#include "analyzer/system/machine.h"
+
+struct package {
+    const char *manager; // "pip", "conda" or "dpkg"
+    const char *name;
+    const char *version;
+    const char *prefix; // the site-packages directory, the conda environment, or "/"
+    uint64_t file_size; // what the package says of this file; 0 if it does not
+};
+
+typedef LIST(struct package) package_list;
+
+// Every package that claims the file; none if unknown.
+const package_list *machine_packages(struct machine *machine, const char *path);
+// The one whose file it is now, or NULL.
+const struct package *machine_package(struct machine *machine, const char *path);
+// "pip: torch 2.4.0", newly allocated; NULL for NULL.
+char *package_label(const struct package *package);
