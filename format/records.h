@@ -60,6 +60,25 @@ enum record_kind {
     // number, str mangled name, code_origin, object, str file, architecture of its machine code
     // and of the PTX behind that (90 for sm_90), registers, bytes of static shared memory
     RECORD_KERNEL = 17,
+    // object, [symbols skipped since the last item, object that defines it]: where the object's
+    // relocated slots point, by index in its dynamic symbol table. Those that point into the
+    // object itself are left out. A second record adds slots that were bound lazily.
+    RECORD_BINDINGS = 40,
+    // call: the program asked dlerror why it failed
+    RECORD_ERROR_READ = 41,
+
+    // The analyzer writes the rest. In a seal:
+    // text host, [text run]: whose machine it describes. Texts here include their NUL.
+    RECORD_MACHINE = 64,
+    // text question, text answer: as analyzer/system/query.h describes
+    RECORD_ANSWER = 65,
+    // In a run's file, which also has a RECORD_COMMAND and RECORD_VARIABLEs:
+    // pid, start (CLOCK_MONOTONIC), start (CLOCK_REALTIME), text host, text executable,
+    // text directory, wait status, text run that this one repeats under a fix, [text program that
+    // the command may have started]
+    RECORD_RUN = 66,
+    // [text shell line], [text variable, 1 if it is set, text value]: the fix that it ran under
+    RECORD_FIX = 67,
 };
 
 enum code_origin {
@@ -67,12 +86,6 @@ enum code_origin {
     CODE_EMBEDDED = 1,  // it lies in the object
     CODE_IN_MEMORY = 2, // the object that loaded it had compiled, unpacked or read it
     CODE_IN_FILE = 3,   // the object had the driver read the file
-
-    // The analyzer writes the rest. In a seal:
-    // text host, [text run]: whose machine it describes. Texts here include their NUL.
-    RECORD_MACHINE = 64,
-    // text question, text answer: as analyzer/system/query.h describes
-    RECORD_ANSWER = 65,
 };
 
 enum object_flags {
