@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import Workspace  # noqa: E402
+from support.fake_cuda import FakeCuda  # noqa: E402
 
 
 @pytest.fixture
@@ -17,3 +18,9 @@ def work(tmp_path):
 def module_work(tmp_path_factory):
     """The same, shared by a file's tests: for what is slow to build."""
     return Workspace(tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture
+def fake_cuda(work):
+    """Runs scripts of CUDA calls against the fake driver, in `work`."""
+    return FakeCuda(work)

@@ -1,0 +1,364 @@
+// A CUPTI for the fake driver. With OLD_CUPTI it is that of CUDA 11.8, which cannot record single
+// driver functions. It aborts on what the real one punishes with a deadlock or a crash.
+#include <cupti.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "observer.h"
+
+#ifdef OLD_CUPTI
+#define VERSION 18
+typedef CUpti_ActivityKernel8 kernel_record;
+#else
+#define VERSION CUPTI_API_VERSION
+typedef CUpti_ActivityKernel10 kernel_record;
+#endif
+
+#define DELIVERY_PERIOD_US 5000
+
+struct buffer {
+    struct buffer *next;
+    uint8_t *bytes;
+    size_t size;
+    size_t used;
+    uint64_t finished_ns; // when the last of its work ends
+    bool full;
+};
+
+// `delivering` is held while buffers are handed over, and `lock` guards the list of them.
+static pthread_mutex_t delivering = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer *buffers, *filling;
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static _Atomic bool kinds[CUPTI_ACTIVITY_KIND_COUNT], functions[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static _Atomic size_t dropped;
+static _Atomic long to_drop;
+static _Atomic bool subscribed;
+static bool mute;
+static pid_t owner;
+static __thread bool in_callback;
+
+static struct {
+    CUpti_TimestampCallbackFunc read;
+    uint64_t first_reading;
+    uint64_t first_ns;
+} program_clock;
+
+static void require(bool condition, const char *complaint)
+{
+    if (!condition) {
+        fprintf(stderr, "fake CUPTI: %s\n", complaint);
+        abort();
+    }
+}
+
+// The program's clock may run at any rate, as PyTorch's does.
+static uint64_t timestamp(uint64_t time_ns)
+{
+    if (!program_clock.read)
+        return time_ns;
+    uint64_t reading = program_clock.read(), now = now_ns();
+    double rate =
+        (double)(reading - program_clock.first_reading) / (double)(now - program_clock.first_ns);
+    return reading + (uint64_t)(int64_t)(rate * (double)(int64_t)(time_ns - now));
+}
+
+static size_t record_size(CUpti_ActivityKind kind)
+{
+    static const size_t SIZES[CUPTI_ACTIVITY_KIND_COUNT] = {
+        [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = sizeof(kernel_record),
+        [CUPTI_ACTIVITY_KIND_MEMCPY] = sizeof(CUpti_ActivityMemcpy6),
+        [CUPTI_ACTIVITY_KIND_MEMCPY2] = sizeof(CUpti_ActivityMemcpyPtoP4),
+        [CUPTI_ACTIVITY_KIND_MEMSET] = sizeof(CUpti_ActivityMemset4),
+        [CUPTI_ACTIVITY_KIND_JIT] = sizeof(CUpti_ActivityJit2),
+        [CUPTI_ACTIVITY_KIND_DRIVER] = sizeof(CUpti_ActivityAPI),
+    };
+    return SIZES[kind];
+}
+
+static void append(const void *record, uint64_t finished_ns)
+{
+    size_t size = record_size(((const CUpti_Activity *)record)->kind), most_records;
+    pthread_mutex_lock(&lock);
+    if (filling && filling->used + size > filling->size) {
+        filling->full = true;
+        filling = NULL;
+    }
+    if (!filling) {
+        struct buffer **end = &buffers;
+        while (*end)
+            end = &(*end)->next;
+        *end = filling = calloc(1, sizeof *filling);
+        in_callback = true;
+        request_buffer(&filling->bytes, &filling->size, &most_records);
+        in_callback = false;
+        require(filling->bytes && filling->size >= size, "it was given no buffer");
+    }
+    memcpy(filling->bytes + filling->used, record, size);
+    filling->used += size;
+    if (finished_ns > filling->finished_ns)
+        filling->finished_ns = finished_ns;
+    pthread_mutex_unlock(&lock);
+}
+
+static void call_returned(const struct call *call, CUresult result)
+{
+    if (!request_buffer || !(kinds[CUPTI_ACTIVITY_KIND_DRIVER] || functions[call->callback_id]))
+        return;
+    CUpti_ActivityAPI record = {
+        .kind = CUPTI_ACTIVITY_KIND_DRIVER,
+        .cbid = call->callback_id,
+        .start = timestamp(call->start_ns),
+        .end = timestamp(now_ns()),
+        .processId = (uint32_t)owner,
+        .threadId = (uint32_t)pthread_self(),
+        .correlationId = call->correlation,
+        .returnValue = result,
+    };
+    append(&record, 0);
+}
+
+#define TIMES .kind = work->kind, .start = timestamp(work->start_ns), .end = timestamp(end_ns)
+#define PLACE                                                                          \
+    .deviceId = work->device, .contextId = work->device + 1, .streamId = work->stream, \
+    .correlationId = work->correlation, .graphNodeId = work->node_id,                  \
+    .graphId = (uint32_t)(work->node_id >> 32)
+#define COPY                                                                         \
+    .bytes = work->bytes, .copyKind = work->copy_kind, .srcKind = work->source_kind, \
+    .dstKind = work->destination_kind
+
+static void work_queued(const struct work *work)
+{
+    if (!request_buffer || !kinds[work->kind] || mute)
+        return;
+    uint64_t end_ns = work->start_ns + work->duration_ns;
+    // NOLINTNEXTLINE(bugprone-branch-clone): the first two records differ in type
+    if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+        append(&(CUpti_ActivityMemcpy6){TIMES, PLACE, COPY}, end_ns);
+    } else if (work->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
+        append(&(CUpti_ActivityMemcpyPtoP4){TIMES, PLACE, COPY}, end_ns);
+    } else if (work->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+        append(&(CUpti_ActivityMemset4){TIMES, PLACE, .bytes = work->bytes,
+                                        .memoryKind = work->destination_kind},
+               end_ns);
+    } else if (work->kind == CUPTI_ACTIVITY_KIND_JIT) {
+        append(&(CUpti_ActivityJit2){TIMES, .jitEntryType = CUPTI_ACTIVITY_JIT_ENTRY_PTX_TO_CUBIN,
+                                     .jitOperationType = CUPTI_ACTIVITY_JIT_OPERATION_COMPILE},
+               end_ns);
+    } else if (to_drop-- > 0) {
+        dropped++;
+    } else {
+        kernel_record record = {
+            TIMES,
+            PLACE,
+            .name = work->name,
+            .gridX = (int)work->grid[0],
+            .gridY = (int)work->grid[1],
+            .gridZ = (int)work->grid[2],
+            .blockX = (int)work->block[0],
+            .blockY = (int)work->block[1],
+            .blockZ = (int)work->block[2],
+            .registersPerThread = KERNEL_REGISTERS,
+            .staticSharedMemory = KERNEL_STATIC_SHARED_BYTES,
+            .dynamicSharedMemory = (int)work->dynamic_shared_bytes,
+        };
+        append(&record, end_ns);
+    }
+}
+
+// A forced flush gives kernels that have not ended without their times.
+static void blank_unfinished(struct buffer *buffer)
+{
+    uint64_t now = timestamp(now_ns());
+    CUpti_Activity *record = NULL;
+    while (cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record) == CUPTI_SUCCESS) {
+        kernel_record *kernel = (kernel_record *)record;
+        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->end > now)
+            kernel->start = kernel->end = CUPTI_TIMESTAMP_UNKNOWN;
+    }
+}
+
+static void deliver(bool partial, bool forced)
+{
+    struct buffer *ready = NULL, **ready_end = &ready;
+    pthread_mutex_lock(&delivering);
+    pthread_mutex_lock(&lock);
+    for (struct buffer **link = &buffers, *buffer; (buffer = *link);) {
+        if (!(buffer->full || partial) || !(forced || buffer->finished_ns <= now_ns())) {
+            link = &buffer->next;
+            continue;
+        }
+        *link = buffer->next;
+        buffer->next = NULL;
+        *ready_end = buffer;
+        ready_end = &buffer->next;
+        filling = buffer == filling ? NULL : filling;
+    }
+    pthread_mutex_unlock(&lock);
+    in_callback = true;
+    for (struct buffer *next; ready; ready = next) {
+        if (ready->finished_ns > now_ns())
+            blank_unfinished(ready);
+        complete_buffer(NULL, 0, ready->bytes, ready->size, ready->used);
+        next = ready->next;
+        free(ready);
+    }
+    in_callback = false;
+    pthread_mutex_unlock(&delivering);
+}
+
+static void *deliver_full_buffers(void *unused)
+{
+    for (;;) {
+        usleep(DELIVERY_PERIOD_US);
+        deliver(false, false);
+    }
+    return NULL;
+}
+
+static void start(void)
+{
+    static const struct observer OBSERVER = {call_returned, work_queued};
+    owner = getpid();
+    to_drop = setting("FAKE_CUPTI_DROPS", 0);
+    mute = setting("FAKE_CUPTI_MUTE", 0);
+    fake_observe(&OBSERVER);
+    pthread_t worker;
+    pthread_create(&worker, NULL, deliver_full_buffers, NULL);
+}
+
+#define REFUSE_IF_CHOSEN()                                        \
+    do {                                                          \
+        CUptiResult chosen = (CUptiResult)fake_failure(__func__); \
+        if (chosen)                                               \
+            return chosen;                                        \
+    } while (0)
+
+// The last caller gets every buffer, those that an earlier one supplied too.
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete)
+{
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    REFUSE_IF_CHOSEN();
+    complete_buffer = complete;
+    request_buffer = request;
+    pthread_once(&started, start);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc read)
+{
+    program_clock.first_reading = read();
+    program_clock.first_ns = now_ns();
+    usleep(DELIVERY_PERIOD_US); // so that the rate can be measured
+    program_clock.read = read;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    REFUSE_IF_CHOSEN();
+    require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "KERNEL serialises the GPU");
+    kinds[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    kinds[kind] = false;
+    return CUPTI_SUCCESS;
+}
+
+#ifndef OLD_CUPTI
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId function, uint8_t enable)
+{
+    REFUSE_IF_CHOSEN();
+    if (function >= CUPTI_DRIVER_TRACE_CBID_SIZE)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    functions[function] = enable;
+    return CUPTI_SUCCESS;
+}
+#endif
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags)
+{
+    REFUSE_IF_CHOSEN();
+    if (!owner)
+        return CUPTI_ERROR_INVALID_OPERATION;
+    require(getpid() == owner, "flushed in a forked child");
+    require(!in_callback, "flushed from a callback");
+    deliver(true, flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + record_size((*record)->kind) : buffer;
+    if (next >= buffer + used)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+{
+    *count = dropped;
+    dropped -= *count;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id)
+{
+    REFUSE_IF_CHOSEN();
+    *id = ((const struct work *)node)->node_id;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function, const char **name)
+{
+    static const char *const NAMES[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
+#include "callback_names.inc"
+    };
+    if (function >= CUPTI_DRIVER_TRACE_CBID_SIZE || !NAMES[function])
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = NAMES[function];
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *time)
+{
+    *time = timestamp(now_ns());
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = VERSION;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
+{
+    *text = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
+            : result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+                : "CUPTI_ERROR_UNKNOWN";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *data)
+{
+    if (subscribed)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    subscribed = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    subscribed = false;
+    return CUPTI_SUCCESS;
+}

@@ -1,0 +1,67 @@
+// Devices, which resemble an H100, and their primary contexts.
+#include <stdio.h>
+
+#include "driver.h"
+
+static struct CUctx_st {
+    char unused;
+} contexts[MAX_DEVICES];
+static __thread CUcontext current;
+
+static const int ATTRIBUTES[CU_DEVICE_ATTRIBUTE_MAX] = {
+    [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
+    [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
+    [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
+    [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 32,
+    [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+    [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 233472,
+};
+
+static int device_count(void)
+{
+    long count = setting("FAKE_CUDA_DEVICES", 1);
+    return count < MAX_DEVICES ? (int)count : MAX_DEVICES;
+}
+
+static int device_of(CUcontext context)
+{
+    context = context ? context : current;
+    return context ? (int)(context - contexts) : -1;
+}
+
+int current_device(void)
+{
+    return device_of(NULL);
+}
+
+static CUresult give_device(CUdevice *device, CUcontext context)
+{
+    return device_of(context) < 0 ? CUDA_ERROR_INVALID_CONTEXT : GIVE(device, device_of(context));
+}
+
+static CUresult name_device(char *name, int size, CUdevice device)
+{
+    snprintf(name, (size_t)size, "Fake GPU %d", device);
+    return CUDA_SUCCESS;
+}
+
+#define ON(device, result) \
+    ((device) >= 0 && (device) < device_count() ? (result) : CUDA_ERROR_INVALID_DEVICE)
+
+ENTRY(cuDeviceGetCount, , 2000, (int *count), GIVE(count, device_count()));
+ENTRY(cuDeviceGet, , 2000, (CUdevice * device, int ordinal), ON(ordinal, GIVE(device, ordinal)));
+ENTRY(cuDeviceGetName, , 2000, (char *name, int size, CUdevice device),
+      ON(device, name_device(name, size, device)));
+ENTRY(cuDeviceTotalMem, _v2, 3020, (size_t * bytes, CUdevice device),
+      ON(device, GIVE(bytes, DEVICE_BYTES)));
+ENTRY(cuDeviceGetAttribute, , 2000, (int *value, CUdevice_attribute attribute, CUdevice device),
+      ON(device, GIVE(value, ATTRIBUTES[attribute])));
+ENTRY(cuDevicePrimaryCtxRetain, , 7000, (CUcontext * context, CUdevice device),
+      ON(device, GIVE(context, &contexts[device])));
+ENTRY(cuCtxSetCurrent, , 4000, (CUcontext context), GIVE(&current, context));
+ENTRY(cuCtxGetCurrent, , 4000, (CUcontext * context), GIVE(context, current));
+ENTRY(cuCtxGetDevice, , 2000, (CUdevice * device), give_device(device, NULL));
+ENTRY(cuCtxGetDevice, _v2, 13000, (CUdevice * device, CUcontext context),
+      give_device(device, context));
+ENTRY(cuCtxSynchronize, , 2000, (void), device_wait(current_device()));
+ENTRY(cuCtxSynchronize, _v2, 13000, (CUcontext context), device_wait(device_of(context)));

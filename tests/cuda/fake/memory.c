@@ -1,0 +1,106 @@
+// Allocations, copies and memsets. No byte moves, and an address shows its kind of memory.
+#include <stdatomic.h>
+
+#include "driver.h"
+
+// Above every address that a process really has.
+#define KIND_SHIFT 56
+#define ALIGNMENT 512
+#define TRANSFER_LATENCY_NS 1000
+#define BYTES_PER_NS 16
+
+static CUresult allocate(void *address, size_t bytes, CUpti_ActivityMemoryKind kind)
+{
+    static atomic_size_t used;
+    if (current_device() < 0)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (bytes > DEVICE_BYTES)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    size_t offset = atomic_fetch_add(&used, (bytes / ALIGNMENT + 1) * ALIGNMENT);
+    return GIVE((CUdeviceptr *)address, (CUdeviceptr)kind << KIND_SHIFT | offset);
+}
+
+static CUpti_ActivityMemoryKind kind_of(CUdeviceptr address)
+{
+    return address >> KIND_SHIFT ?: CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+}
+
+static bool on_host(CUdeviceptr address)
+{
+    return kind_of(address) <= CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+}
+
+static CUresult transfer(CUpti_ActivityKind kind, CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                         CUstream stream)
+{
+    static const CUpti_ActivityMemcpyKind DIRECTIONS[2][2] = {
+        {CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH},
+        {CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, CUPTI_ACTIVITY_MEMCPY_KIND_HTOH},
+    };
+    struct work work = {
+        .kind = kind,
+        .duration_ns = TRANSFER_LATENCY_NS + bytes / BYTES_PER_NS,
+        .bytes = bytes,
+        .copy_kind = kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ? CUPTI_ACTIVITY_MEMCPY_KIND_PTOP
+                                                         : DIRECTIONS[on_host(from)][on_host(to)],
+        .source_kind = kind_of(from),
+        .destination_kind = kind_of(to),
+    };
+    return stream_submit(stream, work);
+}
+
+#define ALLOCATE(address, bytes, kind) allocate(address, bytes, CUPTI_ACTIVITY_MEMORY_KIND_##kind)
+#define COPY(stream) \
+    transfer(CUPTI_ACTIVITY_KIND_MEMCPY, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream)
+#define COPY_AND_WAIT (COPY(NULL) ?: stream_wait(NULL))
+#define SET(bytes, stream) transfer(CUPTI_ACTIVITY_KIND_MEMSET, to, 0, bytes, stream)
+
+ENTRY(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t bytes),
+      ALLOCATE(address, bytes, DEVICE));
+ENTRY(cuMemAllocManaged, , 6000, (CUdeviceptr * address, size_t bytes, unsigned flags),
+      ALLOCATE(address, bytes, MANAGED));
+ENTRY(cuMemFree, _v2, 3020, (CUdeviceptr address), CUDA_SUCCESS);
+TWINS(cuMemAllocAsync, , _ptsz, 11020, (CUdeviceptr * address, size_t bytes, CUstream stream),
+      ALLOCATE(address, bytes, DEVICE));
+TWINS(cuMemFreeAsync, , _ptsz, 11020, (CUdeviceptr address, CUstream stream), CUDA_SUCCESS);
+ENTRY(cuMemHostAlloc, , 2020, (void **address, size_t bytes, unsigned flags),
+      ALLOCATE(address, bytes, PINNED));
+ENTRY(cuMemFreeHost, , 2000, (void *address), CUDA_SUCCESS);
+ENTRY(cuMemHostRegister, _v2, 6050, (void *address, size_t bytes, unsigned flags), CUDA_SUCCESS);
+ENTRY(cuMemHostUnregister, , 4000, (void *address), CUDA_SUCCESS);
+ENTRY(cuMemCreate, , 10020,
+      (CUmemGenericAllocationHandle * handle, size_t bytes, const CUmemAllocationProp *properties,
+       unsigned long long flags),
+      ALLOCATE(handle, bytes, DEVICE));
+ENTRY(cuMemRelease, , 10020, (CUmemGenericAllocationHandle handle), CUDA_SUCCESS);
+ENTRY(cuMemMap, , 10020,
+      (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
+       unsigned long long flags),
+      CUDA_SUCCESS);
+ENTRY(cuMemUnmap, , 10020, (CUdeviceptr address, size_t bytes), CUDA_SUCCESS);
+ENTRY(cuArrayCreate, _v2, 3020, (CUarray * array, const CUDA_ARRAY_DESCRIPTOR *shape),
+      ALLOCATE(array, shape->Width, ARRAY));
+ENTRY(cuArrayDestroy, , 2000, (CUarray array), CUDA_SUCCESS);
+
+TWINS(cuMemcpy, , _ptds, 4000, (CUdeviceptr to, CUdeviceptr from, size_t bytes), COPY_AND_WAIT);
+TWINS(cuMemcpyHtoD, _v2, _ptds, 3020, (CUdeviceptr to, const void *from, size_t bytes),
+      COPY_AND_WAIT);
+TWINS(cuMemcpyDtoH, _v2, _ptds, 3020, (void *to, CUdeviceptr from, size_t bytes), COPY_AND_WAIT);
+TWINS(cuMemcpyDtoD, _v2, _ptds, 3020, (CUdeviceptr to, CUdeviceptr from, size_t bytes), COPY(NULL));
+TWINS(cuMemcpyAsync, , _ptsz, 4000,
+      (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), COPY(stream));
+TWINS(cuMemcpyHtoDAsync, _v2, _ptsz, 3020,
+      (CUdeviceptr to, const void *from, size_t bytes, CUstream stream), COPY(stream));
+TWINS(cuMemcpyDtoHAsync, _v2, _ptsz, 3020,
+      (void *to, CUdeviceptr from, size_t bytes, CUstream stream), COPY(stream));
+TWINS(cuMemcpyDtoDAsync, _v2, _ptsz, 3020,
+      (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), COPY(stream));
+TWINS(cuMemcpyPeerAsync, , _ptsz, 4000,
+      (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes,
+       CUstream stream),
+      transfer(CUPTI_ACTIVITY_KIND_MEMCPY2, to, from, bytes, stream));
+TWINS(cuMemsetD8, _v2, _ptds, 3020, (CUdeviceptr to, unsigned char value, size_t count),
+      SET(count, NULL));
+TWINS(cuMemsetD32Async, , _ptsz, 3020,
+      (CUdeviceptr to, unsigned value, size_t count, CUstream stream),
+      SET(count * sizeof value, stream));
