@@ -1,6 +1,8 @@
 # libgputrace.so. It needs glibc alone and exports only its hooks: anything else that it brought
 # along could change which file or symbol wins in the program.
 
+set(GPUTRACE_SYSROOT "" CACHE PATH "An older glibc to link the shim against")
+
 file(GLOB_RECURSE SHIM_SOURCES CONFIGURE_DEPENDS preload/*.c)
 set(SHIM_EXPORTS ${PROJECT_SOURCE_DIR}/preload/exports.map)
 
@@ -16,6 +18,12 @@ function(add_shim target)
     "LINKER:-z,now,-z,defs,-z,nodelete")
   target_link_libraries(${target} PRIVATE ${ZSTD_ARCHIVE} ${LLVM_UNWIND_ROOT}/lib/libunwind.a
                         dl pthread)
+  if(GPUTRACE_SYSROOT)
+    # zstd.h is still the system's. gcc would search the system's libraries before the sysroot's.
+    target_compile_options(${target} PRIVATE --sysroot=${GPUTRACE_SYSROOT} -idirafter/usr/include)
+    target_link_options(${target} PRIVATE --sysroot=${GPUTRACE_SYSROOT}
+      -B${GPUTRACE_SYSROOT}/usr/lib64 -L${GPUTRACE_SYSROOT}/lib64 -L${GPUTRACE_SYSROOT}/usr/lib64)
+  endif()
 endfunction()
 
 add_shim(shim)

@@ -13,6 +13,7 @@
 #define SUFFIX_SEGMENT ".events"  // <image>.<number>.events: CUDA events
 #define SUFFIX_RING ".ring"       // <image>.ring: CUDA events that are in no segment yet
 #define SUFFIX_STOPPED ".stopped" // <image>.<errno>.stopped, empty: recording failed
+#define SUFFIX_WARNED ".warned"   // .<hash of run>.warned, empty: one process has said so
 // The analyzer adds:
 #define SUFFIX_RUN ".run"   // <run>.run: the command that `gputrace run` started, and its end
 #define SUFFIX_SEAL ".seal" // <machine>.seal: what the analyzer learnt about that machine

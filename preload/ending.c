@@ -1,28 +1,33 @@
 #include "preload/ending.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "preload/arch/arch.h"
 #include "preload/cuda/session.h"
 #include "preload/loader/calls.h"
 #include "preload/loader/linkmap.h"
 #include "preload/record/clock.h"
 #include "preload/record/guard.h"
 #include "preload/record/journal.h"
+#include "preload/record/memory.h"
+
+#define SPARE_STACK_BYTES ((size_t)2 << 20)
 
 #define EXPORTED __attribute__((visibility("default")))
 
 // The next definition of a function. Racing threads store the same value; a fork keeps it.
 #define NEXT(name)                             \
     ({                                         \
-        static __typeof__(name) *_Atomic next; \
+        static void *_Atomic next;             \
         if (!next)                             \
             next = linkmap_next_symbol(#name); \
-        next;                                  \
+        (__typeof__(name) *)next;              \
     })
 
 // A handler blocks its own signal. It may have interrupted malloc or the loader.
@@ -33,18 +38,54 @@ static bool maybe_in_signal_handler(void)
     return pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0 || !sigisemptyset(&blocked);
 }
 
-static void exit_record(int status, bool may_call_libc)
+// Signal handlers call wait and _exit. Shells longjmp out of theirs, which would leave the journal
+// locked, and a crash handler's stack is too small for the compressor.
+static void run_undisturbed(void (*work)(void *context), void *context)
 {
-    if (!guard_owns_process() || !guard_enter())
+    if (!guard_owns_process())
         return;
-    if (may_call_libc)
+    int program_errno = errno;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    stack_t signal_stack;
+    if (sigaltstack(NULL, &signal_stack) != 0 || !(signal_stack.ss_flags & SS_ONSTACK)) {
+        work(context);
+    } else {
+        char *spare = memory_map(SPARE_STACK_BYTES);
+        if (spare) {
+            call_on_stack(work, context, spare + SPARE_STACK_BYTES);
+            munmap(spare, SPARE_STACK_BYTES);
+        }
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = program_errno;
+}
+
+struct own_end {
+    int status;
+    bool may_call_libc;
+};
+
+static void exit_write(void *context)
+{
+    const struct own_end *end = context;
+    if (!guard_enter())
+        return;
+    if (end->may_call_libc)
         calls_settle();
     session_end();
     journal_lock();
-    JOURNAL_NUMBERS(RECORD_EXIT, journal_time(clock_now_ns()), status & 0xff);
+    JOURNAL_NUMBERS(RECORD_EXIT, journal_time(clock_now_ns()), end->status & 0xff);
     journal_flush();
     journal_unlock();
     guard_leave();
+}
+
+static void exit_record(int status, bool may_call_libc)
+{
+    run_undisturbed(exit_write, &(struct own_end){status, may_call_libc});
 }
 
 static void exit_handle(int status, void *unused)
@@ -73,6 +114,24 @@ EXPORTED void _Exit(int status)
     __builtin_unreachable();
 }
 
+struct child_end {
+    pid_t pid;
+    int status;
+};
+
+static void child_write(void *context)
+{
+    const struct child_end *end = context;
+    if (!guard_enter())
+        return;
+    journal_lock();
+    JOURNAL_NUMBERS(RECORD_CHILD_END, journal_time(clock_now_ns()), (uint64_t)end->pid,
+                    (uint64_t)end->status);
+    journal_flush();
+    journal_unlock();
+    guard_leave();
+}
+
 // Only the parent learns of a fatal signal, or of a child that died in the loader.
 static pid_t child_record(pid_t pid, int status, int *status_out)
 {
@@ -80,15 +139,8 @@ static pid_t child_record(pid_t pid, int status, int *status_out)
         return pid;
     if (status_out)
         *status_out = status;
-    bool failed = WIFSIGNALED(status) || (WIFEXITED(status) && WEXITSTATUS(status) != 0);
-    if (!failed || !guard_owns_process() || !guard_enter())
-        return pid;
-    journal_lock();
-    JOURNAL_NUMBERS(RECORD_CHILD_END, journal_time(clock_now_ns()), (uint64_t)pid,
-                    (uint64_t)status);
-    journal_flush();
-    journal_unlock();
-    guard_leave();
+    if (WIFSIGNALED(status) || (WIFEXITED(status) && WEXITSTATUS(status) != 0))
+        run_undisturbed(child_write, &(struct child_end){pid, status});
     return pid;
 }
 

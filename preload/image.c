@@ -31,7 +31,7 @@ enum phase {
     PHASE_OFF
 };
 
-__thread union thread_state thread_state;
+__thread union thread_state thread_state __attribute__((tls_model("initial-exec")));
 
 // The phase lives in a page that the kernel clears in the child of any fork, even one that
 // runs no handlers. The thread that moves it to PHASE_STARTING owns the other globals.
@@ -57,6 +57,7 @@ static atomic_uint *phase_create(void)
 static bool image_start_first(void)
 {
     started_before = true;
+    output_init();
     if (!settings_read())
         return false;
     journal_lock();
@@ -67,15 +68,22 @@ static bool image_start_first(void)
     return true;
 }
 
+static void thread_forget_parent(void)
+{
+    thread_state.id = 0;
+    thread_state.unsettled.api = 0; // the parent settles it
+    linkmap_after_fork();
+}
+
 // A forked child starts its image only when it has something to record: most go straight to exec.
 static bool image_start_forked(void)
 {
     if (!settings.directory[0] || !journal_after_fork())
         return false;
     if (!fork_was_announced)
-        thread_state.id = 0;
+        thread_forget_parent();
     fork_was_announced = false;
-    linkmap_after_fork();
+    settings.is_root = false;
     session_after_fork();
     journal_lock();
     journal_begin_image(settings.directory, settings.run);
@@ -85,7 +93,7 @@ static bool image_start_forked(void)
 
 static bool image_start(void)
 {
-    // Sanitizers call dlsym before libc has set itself up.
+    // An executable's preinit functions run before libc has set itself up.
     if (!environ && !started_before)
         return false;
     atomic_uint *word = phase ? phase : phase_create();
@@ -121,6 +129,11 @@ void guard_leave(void)
     thread_state.inside = false;
 }
 
+bool guard_has_started(void)
+{
+    return phase != NULL;
+}
+
 uint32_t guard_thread_id(void)
 {
     if (!thread_state.id)
@@ -139,32 +152,28 @@ static void fork_prepare(void)
     if (thread_state.inside || !phase || *phase != PHASE_RECORDING)
         return;
     int program_errno = errno;
-    thread_state.inside = thread_state.holds_fork_locks = true;
+    thread_state.inside = thread_state.is_forking = true;
     linkmap_before_fork();
-    journal_lock();
-    journal_flush();
+    journal_before_fork();
     errno = program_errno;
 }
 
 static void fork_finish_parent(void)
 {
-    if (!thread_state.holds_fork_locks)
+    if (!thread_state.is_forking)
         return;
     int program_errno = errno;
-    journal_unlock();
+    journal_after_fork_in_parent();
     linkmap_after_fork_in_parent();
-    thread_state.inside = thread_state.holds_fork_locks = false;
+    thread_state.inside = thread_state.is_forking = false;
     errno = program_errno;
 }
 
 static void fork_finish_child(void)
 {
-    if (thread_state.holds_fork_locks) {
-        journal_unlock();
-        thread_state.inside = thread_state.holds_fork_locks = false;
-    }
-    thread_state.id = 0;
-    thread_state.unsettled.api = 0; // the parent settles it
+    if (thread_state.is_forking)
+        thread_state.inside = thread_state.is_forking = false;
+    thread_forget_parent();
     fork_was_announced = true;
     image_pid = getpid();
     if (phase)
@@ -190,6 +199,7 @@ __attribute__((constructor)) static void image_construct(int argc, char **argv)
         journal_end();
         journal_flush();
         journal_unlock();
+        linkmap_init();
         calls_init();
         ending_init();
         guard_leave();

@@ -1,11 +1,13 @@
 #include "preload/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "format/codec.h"
@@ -52,17 +54,35 @@ static bool directory_set(const char *name)
         if (used > 1)
             path[used++] = '/';
     }
-    if ((size_t)snprintf(path + used, room - used, "%s", name) < room - used)
-        return true;
-    errno = ENAMETOOLONG;
-    return false;
+    size_t length = used + (size_t)snprintf(path + used, room - used, "%s", name);
+    if (length >= room) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    // With a trailing slash, even lstat follows a link.
+    while (length > 1 && path[length - 1] == '/')
+        path[--length] = '\0';
+    return true;
+}
+
+// The user's own link to a larger disk is fine. Another user's would send our files anywhere.
+static bool is_planted_link(const char *path)
+{
+    struct stat link;
+    if (syscall(SYS_newfstatat, AT_FDCWD, path, &link, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISLNK(link.st_mode) || link.st_uid == geteuid() || link.st_uid == 0)
+        return false;
+    errno = ELOOP;
+    return true;
 }
 
 static bool directory_create_with_parents(void)
 {
     char *path = settings.directory;
-    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+    if (mkdir(path, 0700) == 0)
         return true;
+    if (errno == EEXIST)
+        return !is_planted_link(path);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(path, 0777);
@@ -99,7 +119,7 @@ bool settings_read(void)
     const char *run = settings_variable("GPUTRACE_RUN");
     const char *directory = settings_variable("GPUTRACE_DIR");
     settings.is_root = !run || !directory;
-    if (settings.is_root)
+    if (!run || !directory)
         snprintf(settings.run, sizeof settings.run, "%d-%" PRIu64, getpid(),
                  clock_read_ns(CLOCK_REALTIME));
     else
@@ -107,14 +127,16 @@ bool settings_read(void)
     timing_read();
 
     // The value that the outermost process leaves behind when it cannot record.
-    bool given_up = !settings.is_root && strcmp(run, "off") == 0;
+    bool given_up = strcmp(settings.run, "off") == 0;
     if (!given_up && (directory ? directory_set(directory) && directory_create_with_parents()
                                 : directory_create_default()))
         return true;
-    if (!given_up)
+    // A child that cannot see the directory would say so once for every command of a script.
+    if (settings.is_root)
         output_say("cannot create %s: %s; nothing is recorded (GPUTRACE_DIR names another place)",
                    settings.directory[0] ? settings.directory : "a trace directory here",
-                   strerror(errno));
+                   errno == ELOOP ? "it is another user's symbolic link, or a loop of links"
+                                  : strerror(errno));
     settings.directory[0] = '\0';
     return false;
 }

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-// Written once, when the first image starts. A forked child keeps them.
+// Written once, when the first image starts. A forked child keeps all but `is_root`.
 extern struct settings {
     char directory[PATH_MAX - 192]; // absolute, with room for a file name; "" if it is unusable
     char run[96];                   // names the outermost traced command

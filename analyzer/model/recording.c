@@ -133,35 +133,48 @@ static struct process *history_at(const struct pid_history *history, uint64_t ti
     return NULL;
 }
 
+static void child_ends_apply(struct pid_history **table, const struct process *parent)
+{
+    list_each(end, &parent->child_ends) {
+        struct process *child = history_at(history_of(table, parent, end->pid), end->time_ns);
+        if (child && child->ending == ENDING_UNKNOWN) {
+            process_set_wait_status(child, end->wait_status);
+            child->end_ns = end->time_ns;
+        }
+    }
+}
+
+// A pid is reused only after its owner ends; an exec keeps the pid and the parent.
+static void execs_link(const struct pid_history *history)
+{
+    for (size_t i = 1; i < history->images.count; i++) {
+        struct process *earlier = history->images.items[i - 1];
+        struct process *later = history->images.items[i];
+        if (later->forked || earlier->ending != ENDING_UNKNOWN ||
+            earlier->parent_pid != later->parent_pid)
+            continue;
+        earlier->ending = ENDING_EXEC;
+        earlier->end_ns = later->start_ns;
+        earlier->successor = later;
+        later->predecessor = earlier;
+    }
+}
+
 static void processes_relate(struct recording *recording)
 {
     struct pid_history *table = NULL;
     list_each(item, &recording->processes) {
         struct process *process = *item;
-        struct pid_history *history = history_of(&table, process, process->pid);
-        struct process *earlier = history_at(history, process->start_ns);
-        // A pid is reused only after its owner ends; an exec keeps the pid and the parent.
-        if (earlier && !process->forked && earlier->ending == ENDING_UNKNOWN &&
-            earlier->parent_pid == process->parent_pid) {
-            earlier->ending = ENDING_EXEC;
-            earlier->end_ns = process->start_ns;
-            earlier->successor = process;
-            process->predecessor = earlier;
-        }
         // Only an earlier image can be the parent, so parents never form a cycle.
         process->parent =
             history_at(history_of(&table, process, process->parent_pid), process->start_ns);
+        struct pid_history *history = history_of(&table, process, process->pid);
         list_push(&history->images, process);
     }
-    list_each(parent, &recording->processes) {
-        list_each(end, &(*parent)->child_ends) {
-            struct process *child = history_at(history_of(&table, *parent, end->pid), end->time_ns);
-            if (child && child->ending == ENDING_UNKNOWN) {
-                process_set_wait_status(child, end->wait_status);
-                child->end_ns = end->time_ns;
-            }
-        }
-    }
+    list_each(parent, &recording->processes)
+        child_ends_apply(&table, *parent);
+    for (const struct pid_history *history = table; history; history = history->hh.next)
+        execs_link(history);
 }
 
 static int start_compare(const void *a, const void *b)

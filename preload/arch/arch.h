@@ -26,6 +26,9 @@ void *dlmopen_choose(long namespace, const char *file, int flags, void *caller);
 void *dlsym_choose(void *handle, const char *symbol, void *unused, void *caller);
 void *dlvsym_choose(void *handle, const char *symbol, const char *version, void *caller);
 
+// Calls work(context) on the stack that ends at `top`, which is aligned to 16 bytes.
+void call_on_stack(void (*work)(void *context), void *context, void *top);
+
 // The arguments of a call with any signature that the driver or CUPTI uses. Those past the real
 // ones, and the upper half of a 32-bit one, are junk.
 struct arguments {

@@ -32,6 +32,27 @@
     HOOK dlsym
     HOOK dlvsym
 
+    .globl call_on_stack
+    .hidden call_on_stack
+    .type call_on_stack, @function
+    .p2align 4
+call_on_stack:
+    .cfi_startproc
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %rbp, 0
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdx, %rsp
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    call *%rax
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+    .cfi_endproc
+    .size call_on_stack, . - call_on_stack
+
     .globl thunks
     .hidden thunks
     .type thunks, @function

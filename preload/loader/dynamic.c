@@ -1,6 +1,6 @@
 #include "preload/loader/dynamic.h"
 
-#include <stddef.h>
+#define VERSION_HIDDEN 0x8000
 
 const Elf64_Dyn *dynamic_entry(const struct link_map *map, int64_t tag)
 {
@@ -29,20 +29,20 @@ const char *dynamic_string(const struct link_map *map, int64_t tag)
     return entry ? (const char *)dynamic_table(map, DT_STRTAB) + entry->d_un.d_val : NULL;
 }
 
-static void *symbol_match(const struct link_map *map, uint32_t index, const char *name)
+static const Elf64_Sym *symbol_match(const struct link_map *map, uint32_t index, const char *name)
 {
     const Elf64_Sym *symbol = (const Elf64_Sym *)dynamic_table(map, DT_SYMTAB) + index;
     const Elf64_Versym *versions = dynamic_table(map, DT_VERSYM);
-    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
-        (versions && versions[index] & 0x8000))
+    if (symbol->st_shndx == SHN_UNDEF || (versions && versions[index] & VERSION_HIDDEN))
         return NULL;
     const char *own = (const char *)dynamic_table(map, DT_STRTAB) + symbol->st_name;
     for (; *own && *own == *name; own++)
         name++;
-    return *own == *name ? (void *)(map->l_addr + symbol->st_value) : NULL;
+    return *own == *name ? symbol : NULL;
 }
 
-static void *lookup_gnu(const struct link_map *map, const uint32_t *table, const char *name)
+static const Elf64_Sym *lookup_gnu(const struct link_map *map, const uint32_t *table,
+                                   const char *name)
 {
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
@@ -51,14 +51,15 @@ static void *lookup_gnu(const struct link_map *map, const uint32_t *table, const
     const uint32_t *chain = buckets + table[0];
     for (uint32_t index = table[0] ? buckets[hash % table[0]] : 0; index; index++) {
         uint32_t link = chain[index - table[1]];
-        void *address = (link | 1) == (hash | 1) ? symbol_match(map, index, name) : NULL;
-        if (address || link & 1)
-            return address;
+        const Elf64_Sym *symbol = (link | 1) == (hash | 1) ? symbol_match(map, index, name) : NULL;
+        if (symbol || link & 1)
+            return symbol;
     }
     return NULL;
 }
 
-static void *lookup_sysv(const struct link_map *map, const uint32_t *table, const char *name)
+static const Elf64_Sym *lookup_sysv(const struct link_map *map, const uint32_t *table,
+                                    const char *name)
 {
     uint32_t hash = 0;
     for (const char *at = name; *at; at++) {
@@ -66,18 +67,35 @@ static void *lookup_sysv(const struct link_map *map, const uint32_t *table, cons
         hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
     }
     const uint32_t *chain = table + 2 + table[0];
-    void *address = NULL;
-    for (uint32_t index = table[0] ? table[2 + hash % table[0]] : 0; index && !address;
+    const Elf64_Sym *symbol = NULL;
+    for (uint32_t index = table[0] ? table[2 + hash % table[0]] : 0; index && !symbol;
          index = chain[index])
-        address = symbol_match(map, index, name);
-    return address;
+        symbol = symbol_match(map, index, name);
+    return symbol;
 }
 
-void *dynamic_function(const struct link_map *map, const char *name)
+static const Elf64_Sym *symbol_find(const struct link_map *map, const char *name)
 {
     const uint32_t *table = dynamic_table(map, DT_GNU_HASH);
     if (table)
         return lookup_gnu(map, table, name);
     table = dynamic_table(map, DT_HASH);
     return table ? lookup_sysv(map, table, name) : NULL;
+}
+
+void *dynamic_function(const struct link_map *map, const char *name)
+{
+    const Elf64_Sym *symbol = symbol_find(map, name);
+    if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+        return NULL;
+    return (void *)(map->l_addr + symbol->st_value);
+}
+
+const void *dynamic_variable(const struct link_map *map, const char *name, size_t *size)
+{
+    const Elf64_Sym *symbol = symbol_find(map, name);
+    if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
+        return NULL;
+    *size = symbol->st_size;
+    return (const void *)(map->l_addr + symbol->st_value);
 }

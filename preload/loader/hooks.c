@@ -36,8 +36,6 @@ static bool caller_steers(const char *file)
 
 static void open_begin(struct loader_call *call, const char *file, const void *caller)
 {
-    if (file && !(call->flags & RTLD_NOLOAD))
-        linkmap_note_program_loads();
     calls_settle();
     call_describe(call, caller, file, NULL);
     call_announce(call);
@@ -169,14 +167,16 @@ static void *dlvsym_observed(void *handle, const char *symbol, const char *versi
 // True if we may make the look-up ourselves.
 static bool lookup_begin(void *handle, const char *symbol, const char *version, const void *caller)
 {
-    if (!guard_enter())
+    // Sanitizers and allocators look up the functions that they replace, and until they have, we
+    // cannot call those functions. So such a look-up never starts the recording.
+    bool is_scope = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+    if ((is_scope && !guard_has_started()) || !guard_enter())
         return false;
     calls_settle();
     imports_hook();
     // Every caller searches the global scope first, so what we find there, it would find too.
-    bool observable = (handle != RTLD_DEFAULT && handle != RTLD_NEXT) ||
-                      (handle == RTLD_DEFAULT && imports_may_substitute(symbol) &&
-                       lookup_real(handle, symbol, version));
+    bool observable = !is_scope || (handle == RTLD_DEFAULT && imports_may_substitute(symbol) &&
+                                    lookup_real(handle, symbol, version));
     if (!observable) {
         struct loader_call call = lookup_call(handle, symbol, version, caller);
         call_leave_unsettled(&call);

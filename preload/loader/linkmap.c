@@ -1,17 +1,19 @@
 #include "preload/loader/linkmap.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "preload/loader/dynamic.h"
-#include "preload/record/wait.h"
+#include "preload/record/gate.h"
 
-#define FORK_WAIT_MS 2000
-
-// A forked child clears the first two and sets the third.
-static atomic_uint threads_inside;
-static atomic_uint forks_waiting;
-static atomic_bool lock_may_be_orphaned;
+static struct gate gate;
+// The lock that dl_iterate_phdr takes. Set by the constructor; NULL if it was not found.
+static const pthread_mutex_t *lists_lock;
+// Set in a forked child, before it has a second thread.
+static bool lock_is_orphaned;
 
 const struct link_map *linkmap_self(void)
 {
@@ -30,57 +32,64 @@ void *linkmap_next_symbol(const char *name)
          map = map->l_next)
         address = dynamic_function(map, name);
     // We come after libc if it was preloaded, or if the program opened us.
-    for (const struct link_map *map = _r_debug.r_map->l_next; map != self && !address;
+    for (const struct link_map *map = _r_debug.r_map->l_next; map && map != self && !address;
          map = map->l_next)
         address = dynamic_function(map, name);
     return address;
 }
 
+// The lock is a field of the loader's private _rtld_global, at an offset that differs between
+// versions. While we hold it, it is the last recursive mutex there that is held.
+static int lists_lock_find(struct dl_phdr_info *info, size_t info_size, void *unused)
+{
+    (void)info, (void)info_size, (void)unused;
+    size_t size = 0;
+    const char *state = NULL;
+    for (const struct link_map *map = _r_debug.r_map; map && !state; map = map->l_next)
+        if (map->l_addr == _r_debug.r_ldbase)
+            state = dynamic_variable(map, "_rtld_global", &size);
+    for (size_t at = 0; state && at + sizeof(pthread_mutex_t) <= size;
+         at += _Alignof(pthread_mutex_t)) {
+        const pthread_mutex_t *lock = (const void *)(state + at);
+        if (lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE && lock->__data.__count == 1 &&
+            lock->__data.__owner == syscall(SYS_gettid))
+            lists_lock = lock;
+    }
+    return 1;
+}
+
+void linkmap_init(void)
+{
+    dl_iterate_phdr(lists_lock_find, NULL);
+}
+
 bool linkmap_enter(void)
 {
-    if (lock_may_be_orphaned)
+    if (lock_is_orphaned)
         return false;
-    for (bool patient = true;;) {
-        threads_inside++;
-        unsigned forks = forks_waiting;
-        if (!forks || !patient)
-            return true;
-        linkmap_leave();
-        patient = wait_while_equal(&forks_waiting, forks, FORK_WAIT_MS);
-    }
+    gate_enter(&gate);
+    return true;
 }
 
 void linkmap_leave(void)
 {
-    threads_inside--;
-    if (forks_waiting)
-        wait_wake_all(&threads_inside);
-}
-
-void linkmap_note_program_loads(void)
-{
-    lock_may_be_orphaned = false;
+    gate_leave(&gate);
 }
 
 void linkmap_before_fork(void)
 {
-    forks_waiting++;
-    for (unsigned inside; (inside = threads_inside);)
-        if (!wait_while_equal(&threads_inside, inside, FORK_WAIT_MS))
-            break;
+    gate_close(&gate);
 }
 
 void linkmap_after_fork_in_parent(void)
 {
-    forks_waiting--;
-    wait_wake_all(&forks_waiting);
+    gate_open(&gate);
 }
 
 void linkmap_after_fork(void)
 {
-    threads_inside = 0;
-    forks_waiting = 0;
-    lock_may_be_orphaned = true;
+    gate = (struct gate){0};
+    lock_is_orphaned = lists_lock && lists_lock->__data.__lock;
 }
 
 struct held_work {

@@ -2,12 +2,14 @@
 //
 // dl_iterate_phdr holds the lock that keeps those lists still, and glibc does not release that lock
 // in the child of a fork. So a fork waits until none of our threads is inside it, and a child
-// stays away from it until the program shows, with a load of its own, that it expects it to work.
+// stays away from it if one of the program's threads was.
 #pragma once
 
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+void linkmap_init(void);
 
 const struct link_map *linkmap_self(void);
 // The first definition in the objects after ours, found without calling the loader.
@@ -16,7 +18,6 @@ void *linkmap_next_symbol(const char *name);
 // Brackets work that calls dl_iterate_phdr. If it returns false, leave the work undone.
 bool linkmap_enter(void);
 void linkmap_leave(void);
-void linkmap_note_program_loads(void);
 // Runs `work` while no object can be mapped or unmapped. `changes` rises with each that was.
 void linkmap_hold(void (*work)(unsigned long long changes, void *context), void *context);
 

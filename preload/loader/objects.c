@@ -27,9 +27,16 @@ struct object *objects_all(size_t *count)
             return object;                                                      \
     return NULL
 
+// The kernel leaves gaps between the segments of ld.so and the executable, and others fill them.
 struct object *objects_at_address(const void *address)
 {
-    OBJECT_WHERE((uintptr_t)address >= object->start && (uintptr_t)address < object->end);
+    struct object *innermost = NULL;
+    size_t count;
+    for (struct object *object = objects_all(&count); count; count--, object++)
+        if ((uintptr_t)address >= object->start && (uintptr_t)address < object->end &&
+            (!innermost || object->start > innermost->start))
+            innermost = object;
+    return innermost;
 }
 
 struct object *objects_with_handle(const void *handle)

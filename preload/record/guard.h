@@ -32,7 +32,7 @@ union thread_state {
         uint32_t id;
         int program_errno;
         bool inside;
-        bool holds_fork_locks;
+        bool is_forking;
     };
     char size[64];
 };
@@ -45,6 +45,8 @@ bool guard_enter(void);
 // Restores errno.
 void guard_leave(void);
 
+// Whether guard_enter has been called in this process. It calls nothing in libc.
+bool guard_has_started(void);
 uint32_t guard_thread_id(void);
 // False in the child of a vfork, which shares our memory but is not this image.
 bool guard_owns_process(void);

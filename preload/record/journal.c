@@ -11,12 +11,14 @@
 
 #include "format/variables.h"
 #include "preload/record/clock.h"
+#include "preload/record/gate.h"
 #include "preload/record/output.h"
 #include "preload/record/table.h"
 
 #define STRING_MAX_BYTES ((size_t)64 << 10)
 #define PENDING_MAX_BYTES ((size_t)1 << 20)
 
+static struct gate gate;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 // Guarded by `lock`. A forked child keeps the strings and the pending records.
@@ -33,19 +35,35 @@ static struct {
 
 void journal_lock(void)
 {
+    gate_enter(&gate);
     pthread_mutex_lock(&lock);
 }
 
 void journal_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+    gate_leave(&gate);
+}
+
+void journal_before_fork(void)
+{
+    journal_lock();
+    journal_flush();
+    journal_unlock();
+    gate_close(&gate);
+}
+
+void journal_after_fork_in_parent(void)
+{
+    gate_open(&gate);
 }
 
 bool journal_after_fork(void)
 {
+    gate = (struct gate){0};
     if (pthread_mutex_trylock(&lock) != 0)
         return false;
-    journal_unlock();
+    pthread_mutex_unlock(&lock);
     return true;
 }
 

@@ -1,7 +1,7 @@
 // The image's permanent file. Records gather in memory until journal_flush appends them as a frame.
 //
 // The journal's lock also guards every table that numbers what the journal holds. Take it after
-// the loader's locks, never before. Every function below but the first two needs it held.
+// the loader's locks, never before. Every function after the fork handlers needs it held.
 #pragma once
 
 #include "format/codec.h"
@@ -10,10 +10,13 @@
 void journal_lock(void);
 void journal_unlock(void);
 
+void journal_before_fork(void);
+void journal_after_fork_in_parent(void);
+// In the child. False if another thread was inside the journal.
+bool journal_after_fork(void);
+
 // Starts a new file with its RECORD_IMAGE. After a fork it goes on from the parent's journal.
 void journal_begin_image(const char *directory, const char *run);
-// In the child of a fork, with no lock held. False if another thread was inside the journal.
-bool journal_after_fork(void);
 
 // Write the fields to the buffer returned, and then call journal_end.
 struct buffer *journal_begin(enum record_kind kind);

@@ -19,10 +19,15 @@
 #include <unistd.h>
 
 #include "preload/record/memory.h"
+#include "preload/record/table.h"
+#include "preload/settings.h"
 
 // Set when an image begins, before any other thread can record.
 static const char *trace_directory;
 static char image_name[128];
+static atomic_bool image_has_written;
+// Set when the first image begins.
+static struct stat first_stderr;
 // Only ever set; a forked child stays stopped.
 static atomic_bool stopped;
 
@@ -39,9 +44,15 @@ void ZSTD_trace_compress_end(unsigned long long context, const void *trace)
     (void)trace;
 }
 
+void output_init(void)
+{
+    syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
+}
+
 void output_begin_image(const char *directory, const char *host, uint64_t realtime_ns)
 {
     trace_directory = directory;
+    image_has_written = false;
     snprintf(image_name, sizeof image_name, "%s-%d-%" PRIu64, host, getpid(), realtime_ns);
     for (char *slash; (slash = strchr(image_name, '/'));)
         *slash = '_';
@@ -73,7 +84,8 @@ static int image_open(const char *suffix, int flags, uint64_t final_size)
     image_path(path, suffix);
     if (!size_is_allowed(final_size))
         return -1;
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+                        0600);
 }
 
 static bool write_all(int fd, const uint8_t *bytes, size_t size)
@@ -115,7 +127,9 @@ bool output_append(struct output *output, const char *suffix, struct frame_heade
     int error = errno;
     if (fd >= 0)
         syscall(SYS_close, fd);
-    if (!written)
+    if (written)
+        image_has_written = true;
+    else
         output_stop("write to", error);
     return written;
 }
@@ -155,18 +169,35 @@ void output_remove(const char *suffix)
     syscall(SYS_unlinkat, AT_FDCWD, path, 0);
 }
 
+// An empty file needs neither a descriptor nor a block.
+static bool marker_create(const char *stem, const char *suffix)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s%s", trace_directory, stem, suffix);
+    return syscall(SYS_mknodat, AT_FDCWD, path, S_IFREG | 0600, 0) == 0;
+}
+
+// A full disk stops every process of a build. The first to leave a marker speaks for its run.
+// Where none can be left, those speak that saw the fault begin.
+static bool stop_is_news(void)
+{
+    char stem[32];
+    snprintf(stem, sizeof stem, ".%016" PRIx64, hash_bytes(settings.run, strlen(settings.run)));
+    if (marker_create(stem, SUFFIX_WARNED))
+        return true;
+    return errno != EEXIST && (image_has_written || settings.is_root);
+}
+
 void output_stop(const char *action, int error)
 {
     if (atomic_exchange(&stopped, true))
         return;
-    // An empty file needs neither a descriptor nor a block.
     char suffix[32];
-    char path[PATH_MAX];
     snprintf(suffix, sizeof suffix, ".%d" SUFFIX_STOPPED, error);
-    image_path(path, suffix);
-    syscall(SYS_mknodat, AT_FDCWD, path, S_IFREG | 0600, 0);
-    output_say("cannot %s %s: %s; recording stops and the program goes on", action, trace_directory,
-               strerror(error));
+    marker_create(image_name, suffix);
+    if (stop_is_news())
+        output_say("cannot %s %s: %s; recording stops and the program goes on", action,
+                   trace_directory, strerror(error));
 }
 
 bool output_is_stopped(void)
@@ -174,15 +205,16 @@ bool output_is_stopped(void)
     return atomic_load_explicit(&stopped, memory_order_relaxed);
 }
 
-// A line from us must not bring SIGPIPE or SIGXFSZ on a program that would have written nothing.
+// A line from us must not block, raise SIGPIPE or SIGXFSZ, or land in a file that the program has
+// opened in place of the stderr that it started with.
 static bool stderr_is_safe(size_t size)
 {
-    struct pollfd state = {.fd = STDERR_FILENO};
+    struct pollfd state = {.fd = STDERR_FILENO, .events = POLLOUT};
     struct timespec no_wait = {0, 0};
-    if (syscall(SYS_ppoll, &state, 1, &no_wait, NULL, 0) > 0)
-        return false;
+    syscall(SYS_ppoll, &state, 1, &no_wait, NULL, 0);
     struct stat file;
-    return fstat(STDERR_FILENO, &file) == 0 &&
+    return state.revents == POLLOUT && syscall(SYS_fstat, STDERR_FILENO, &file) == 0 &&
+           file.st_dev == first_stderr.st_dev && file.st_ino == first_stderr.st_ino &&
            (!S_ISREG(file.st_mode) || size_is_allowed((uint64_t)file.st_size + size));
 }
 

@@ -7,6 +7,8 @@
 
 #include "format/frame.h"
 
+// Notes which file stderr is.
+void output_init(void);
 // Names this image's files after the host, the pid and the time. `directory` must stay valid.
 void output_begin_image(const char *directory, const char *host, uint64_t realtime_ns);
 const char *output_image_name(void);
@@ -25,7 +27,7 @@ bool output_append(struct output *output, const char *suffix, struct frame_heade
 void *output_map(const char *suffix, size_t size);
 void output_remove(const char *suffix);
 
-// Says why on stderr and in the trace, once, and makes output_is_stopped true for good.
+// Says why in the trace, and on stderr once for the run, and makes output_is_stopped true for good.
 void output_stop(const char *action, int error);
 bool output_is_stopped(void);
 
