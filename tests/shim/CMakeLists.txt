@@ -1,0 +1,12 @@
+add_executable(dump_trace dump_trace.c)
+target_link_libraries(dump_trace PRIVATE analyzer)
+
+# Without optimisation, so that nothing can depend on a tail call.
+add_shim(shim_debug)
+target_compile_options(shim_debug PRIVATE -O0)
+set_target_properties(shim_debug PROPERTIES LIBRARY_OUTPUT_DIRECTORY debug)
+
+add_shim(shim_tsan)
+target_compile_options(shim_tsan PRIVATE -O1 -fsanitize=thread)
+target_link_options(shim_tsan PRIVATE -fsanitize=thread)
+set_target_properties(shim_tsan PROPERTIES LIBRARY_OUTPUT_DIRECTORY tsan)

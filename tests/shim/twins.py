@@ -1,0 +1,96 @@
+"""Running one command with and without the shim, and reading what was recorded."""
+
+import json
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from support import BUILD, SHIM, Workspace, conda_prefix
+
+PROGRAMS = Path(__file__).parent / "programs"
+TOOLS = BUILD / "tests" / "shim"
+DEBUG_SHIM = TOOLS / "debug" / "libgputrace.so"
+TSAN_SHIM = TOOLS / "tsan" / "libgputrace.so"
+# A shim for old glibc versions also needs two parts of glibc that are now empty.
+OURS = re.compile(r"/lib(gputrace|dl|pthread)\.so")
+
+
+def old_sysroot():
+    return conda_prefix("sysroot_linux-64=2.17") / "x86_64-conda-linux-gnu" / "sysroot"
+
+
+def system_library(name):
+    return Path("/usr/lib/x86_64-linux-gnu") / name
+
+
+def who(text):
+    return f'const char *who(void) {{ return "{text}"; }}'
+
+
+def named(items, key, name):
+    """The one item whose `key` ends in `name`."""
+    (item,) = (item for item in items if (item[key] or "").endswith(name))
+    return item
+
+
+class Twins(Workspace):
+    """A workspace that holds the programs of cases and own/libplain.so, which they load."""
+
+    def __init__(self, path, shim=SHIM, sysroot=None):
+        super().__init__(path)
+        self.shim = shim
+        self.sysroot = sysroot
+        self.census = self.library("libcensus.so", PROGRAMS / "census.c")
+        self.library("own/libplain.so", who("plain"))
+
+    def program(self, name, source, *flags, cxx=False):
+        if self.sysroot:
+            lib, usr = self.sysroot / "lib64", self.sysroot / "usr" / "lib64"
+            flags = (*flags, f"--sysroot={self.sysroot}", f"-B{usr}", f"-L{lib}", f"-L{usr}")
+            if "-shared" not in flags:
+                flags = (*flags, f"-Wl,--dynamic-linker={lib}/ld-2.17.so,-rpath,{lib}")
+        return super().program(name, source, *flags, "-ldl", "-pthread", cxx=cxx)
+
+    def cases(self, kind, *flags, name=None):
+        """programs/KIND_cases.c, compiled once, with own/ as its RUNPATH."""
+        program = self / (name or kind)
+        if not program.exists():
+            source = PROGRAMS / f"{kind}_cases.c"
+            self.program(program.name, source, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/own", *flags)
+        return program
+
+    def trace(self, command, env=None, **options):
+        return super().trace(command, env, options.pop("shim", self.shim), **options)
+
+    def dump(self, trace):
+        return json.loads(self.run([TOOLS / "dump_trace", trace], status=0).stdout)
+
+    def census_take(self):
+        path = self / "census"
+        lines = path.read_text().splitlines() if path.exists() else []
+        path.unlink(missing_ok=True)
+        return Counter(line for line in lines if not OURS.search(line))
+
+    def same(self, command, env=None, status=0, before="", after="", **options):
+        """Requires the same output, status, files, descriptors and threads traced and untraced.
+
+        `before` and `after` are other preloads. The result has the trace's `processes`.
+        """
+        env = {"CENSUS": self / "census", **(env or {})}
+        after = f"{after} {self.census}"
+        plain = self.run(command, {**env, "LD_PRELOAD": f"{before} {after}"}, status, **options)
+        plain_census = self.census_take()
+        traced = self.trace(
+            command, {**env, "LD_PRELOAD": after}, shim=f"{before} {self.shim}", **options
+        )
+        assert traced.stderr == plain.stderr
+        assert traced.stdout == plain.stdout
+        assert traced.returncode == plain.returncode
+        assert self.census_take() == plain_census
+        dump = self.dump(traced.trace)
+        assert dump["damage"] == []
+        traced.processes = dump["processes"]
+        traced.lines = traced.stdout.splitlines()
+        shutil.rmtree(traced.trace)
+        return traced
