@@ -9,6 +9,7 @@
 #include "preload/record/journal.h"
 #include "preload/record/table.h"
 #include "preload/stack/native.h"
+#include "preload/stack/python.h"
 
 // Guarded by the journal's lock. A forked child keeps them.
 static uint32_t last_number;
@@ -44,6 +45,7 @@ void call_describe(struct loader_call *call, const void *caller, const char *nam
     call->native_stack = known ? (uint32_t)known->value : 0;
     journal_unlock();
 
+    call->python_frame = python_stack_record();
     if (call->native_stack)
         return;
     call->native_stack = native_stack_record();

@@ -8,6 +8,7 @@
 #include "preload/record/clock.h"
 #include "preload/record/journal.h"
 #include "preload/record/table.h"
+#include "preload/stack/python.h"
 
 // Guarded by the journal's lock. A forked child keeps them.
 static struct buffer known; // of struct object, in the order of their numbers
@@ -109,6 +110,7 @@ static void unseen_remove(uint64_t time)
             objects[kept++] = objects[i];
             continue;
         }
+        python_object_removed(&objects[i]);
         JOURNAL_NUMBERS(RECORD_UNLOAD, objects[i].number, time);
     }
     known.size = kept * sizeof *objects;
@@ -125,9 +127,12 @@ static void changes_record(unsigned flags)
     uint64_t time = journal_time(clock_now_ns());
     unseen_remove(time);
     size_t count;
-    for (struct object *object = objects_all(&count); count; count--, object++)
-        if (object->number > last_old)
+    for (struct object *object = objects_all(&count); count; count--, object++) {
+        if (object->number > last_old) {
             describe_object(object, time, flags);
+            python_object_added(object);
+        }
+    }
 }
 
 struct scan {

@@ -44,18 +44,33 @@ static bool table_grow(struct table *table)
     return true;
 }
 
+// The slot that holds this key, or the empty one where it belongs.
+static struct table_entry **table_slot(const struct table *table, uint64_t hash, const void *key,
+                                       size_t key_size)
+{
+    size_t at = hash & (table->capacity - 1);
+    for (; table->slots[at]; at = (at + 1) & (table->capacity - 1)) {
+        const struct table_entry *entry = table->slots[at];
+        if (entry->hash == hash && entry->key_size == key_size &&
+            memcmp(entry->key, key, key_size) == 0)
+            break;
+    }
+    return &table->slots[at];
+}
+
+struct table_entry *table_find(const struct table *table, const void *key, size_t key_size)
+{
+    return table->count ? *table_slot(table, hash_bytes(key, key_size), key, key_size) : NULL;
+}
+
 struct table_entry *table_entry(struct table *table, const void *key, size_t key_size)
 {
     if (table->count * 2 >= table->capacity && !table_grow(table))
         return NULL;
     uint64_t hash = hash_bytes(key, key_size);
-    size_t at = hash & (table->capacity - 1);
-    for (; table->slots[at]; at = (at + 1) & (table->capacity - 1)) {
-        struct table_entry *entry = table->slots[at];
-        if (entry->hash == hash && entry->key_size == key_size &&
-            memcmp(entry->key, key, key_size) == 0)
-            return entry;
-    }
+    struct table_entry **slot = table_slot(table, hash, key, key_size);
+    if (*slot)
+        return *slot;
     struct table_entry *entry = arena_take(&table->arena, sizeof *entry + key_size + 1);
     if (!entry)
         return NULL;
@@ -63,5 +78,5 @@ struct table_entry *table_entry(struct table *table, const void *key, size_t key
     entry->key_size = key_size;
     memcpy(entry->key, key, key_size);
     table->count++;
-    return table->slots[at] = entry;
+    return *slot = entry;
 }

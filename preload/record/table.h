@@ -23,3 +23,5 @@ uint64_t hash_bytes(const void *bytes, size_t size);
 
 // Finds or adds the entry, which never moves. NULL if there is no memory.
 struct table_entry *table_entry(struct table *table, const void *key, size_t key_size);
+// NULL if there is no such entry.
+struct table_entry *table_find(const struct table *table, const void *key, size_t key_size);

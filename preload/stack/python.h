@@ -1,9 +1,15 @@
 // Python stacks, read from the interpreter's own frames without the GIL. Call these between
-// guard_enter and guard_leave, without the journal's lock.
+// guard_enter and guard_leave. docs/python-stacks.md has the method and its limits.
 #pragma once
 
 #include <stdint.h>
 
+struct object;
+
+// These two need the link map held and the journal's lock.
+void python_object_added(const struct object *object);
+void python_object_removed(const struct object *object);
+
 // The number of the calling thread's innermost RECORD_PYTHON_FRAME, or 0. Frames that are new go
-// into the journal, which is then flushed.
+// into the journal, which is then flushed. The journal's lock must not be held.
 uint32_t python_stack_record(void);

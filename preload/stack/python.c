@@ -1,0 +1,48 @@
+// A stack that was seen before costs one walk, which hashes it, and one look-up. Only a new one
+// takes the journal's lock, to have its names and lines read.
+#include "preload/stack/python.h"
+
+#include "preload/record/journal.h"
+#include "preload/stack/python/autograd.h"
+#include "preload/stack/python/numbers.h"
+
+void python_object_added(const struct object *object)
+{
+    interpreter_object_added(object);
+    autograd_object_added(object);
+}
+
+void python_object_removed(const struct object *object)
+{
+    interpreter_object_removed(object);
+    autograd_object_removed(object);
+}
+
+static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
+{
+    struct walk walk = {NULL, thread->layout, thread->frame, 0};
+    uint64_t key = cache_key(ASK_STACK, caller);
+    for (struct site site; walk_next(&walk, &site);)
+        key = cache_key(key, site.stamp);
+    return cache_key(key, walk.frame != 0);
+}
+
+uint32_t python_stack_record(void)
+{
+    struct python_thread thread;
+    if (!interpreter_this_thread(&thread))
+        return 0;
+    uint32_t caller = autograd_caller(&thread);
+    if (!thread.frame)
+        return caller;
+    uint64_t key = stack_key(&thread, caller);
+    uint32_t number;
+    if (cache_get(key, &number))
+        return number;
+    journal_lock();
+    number = numbers_for_stack((struct walk){NULL, thread.layout, thread.frame, 0}, caller);
+    journal_flush();
+    journal_unlock();
+    cache_put(key, number);
+    return number;
+}

@@ -1,0 +1,106 @@
+// Walking a thread's frames. It is all inline, so that with a NULL reader it comes down to loads.
+#pragma once
+
+#include "preload/stack/python/cache.h"
+#include "preload/stack/python/layout.h"
+#include "preload/stack/python/reader.h"
+
+#define FRAMES_INLINE static inline __attribute__((always_inline))
+
+// A stack keeps this many of its innermost frames.
+#define FRAMES_MAX_DEPTH 1024
+// 3.14 keeps flags in the low bits of a frame's reference to its code.
+#define REFERENCE_FLAGS ((uintptr_t)3)
+
+// An instruction that a frame is at.
+struct site {
+    uintptr_t code;
+    int32_t offset; // in bytes; negative before the first instruction
+    uint64_t stamp; // equal for equal sites, even after the code's address has been reused
+};
+
+struct walk {
+    struct reader *reader;
+    const struct python_layout *layout;
+    uintptr_t frame; // the next to be visited; 0 after the outermost
+    unsigned depth;
+};
+
+struct characters {
+    uintptr_t data;
+    uint64_t count;
+    unsigned width; // in bytes
+    bool follow_header;
+};
+
+FRAMES_INLINE struct characters string_characters(const struct walk *walk, uintptr_t string)
+{
+    uint32_t state = reader_int(walk->reader, string + STRING_STATE);
+    struct characters characters = {string + walk->layout->compact_data,
+                                    reader_word(walk->reader, string + OBJECT_LENGTH),
+                                    STRING_WIDTH(state), state & STRING_IS_COMPACT};
+    if (!characters.follow_header)
+        characters.data = reader_word(walk->reader, characters.data);
+    else if (state & STRING_IS_ASCII)
+        characters.data = string + walk->layout->ascii_data;
+    return characters;
+}
+
+// Where the content is shorter than 16 bytes, this reads the object's header.
+FRAMES_INLINE uint64_t tail_stamp(const struct walk *walk, uintptr_t end)
+{
+    return cache_key(reader_word(walk->reader, end - 16) + end, reader_word(walk->reader, end - 8));
+}
+
+FRAMES_INLINE uint64_t string_stamp(const struct walk *walk, uintptr_t string)
+{
+    struct characters characters = string_characters(walk, string);
+    if (!characters.follow_header)
+        return cache_key(characters.data, characters.count);
+    return tail_stamp(walk, characters.data + characters.count * characters.width);
+}
+
+// Code that takes the address of freed code often finds its strings at the old addresses too. From
+// 3.12 a serial number tells the two apart. Before that, a sample of the content has to.
+FRAMES_INLINE uint64_t code_stamp(const struct walk *walk, uintptr_t code)
+{
+    const struct python_layout *layout = walk->layout;
+    uintptr_t file = reader_word(walk->reader, code + layout->code_file);
+    if (layout->code_version)
+        return file ^ (uint64_t)reader_int(walk->reader, code + layout->code_version) << 32;
+    uintptr_t lines = reader_word(walk->reader, code + layout->code_lines);
+    return string_stamp(walk, file) + reader_word(walk->reader, file + STRING_HASH) +
+           string_stamp(walk, reader_word(walk->reader, code + layout->code_name)) +
+           tail_stamp(walk, lines + BYTES_DATA + reader_word(walk->reader, lines + OBJECT_LENGTH)) +
+           reader_int(walk->reader, code + layout->code_first_line);
+}
+
+// False at the end, which leaves `frame` set if the stack was too deep.
+FRAMES_INLINE bool walk_next(struct walk *walk, struct site *site)
+{
+    const struct python_layout *layout = walk->layout;
+    for (uintptr_t frame; (frame = walk->frame) && walk->depth < FRAMES_MAX_DEPTH;) {
+        walk->frame = reader_word(walk->reader, frame + layout->frame_previous);
+        walk->depth++;
+        if (layout->frame_owner &&
+            reader_number(walk->reader, frame + layout->frame_owner, 1) >= OWNER_FIRST_INTERNAL)
+            continue;
+        site->code = reader_word(walk->reader, frame + layout->frame_code) & ~REFERENCE_FLAGS;
+        // The low half of a pointer is enough for a difference.
+        uint32_t at = reader_int(walk->reader, frame + layout->frame_instruction);
+        site->offset = (int32_t)(layout->code_instructions
+                                     ? at - (uint32_t)(site->code + layout->code_instructions)
+                                     : at << layout->instruction_shift);
+        site->stamp = cache_key(site->code ^ (uint64_t)at << 32, code_stamp(walk, site->code));
+        return true;
+    }
+    return false;
+}
+
+// The address of the word that points to a thread's innermost frame.
+FRAMES_INLINE uintptr_t thread_frame_slot(struct reader *reader, const struct python_layout *layout,
+                                          uintptr_t thread)
+{
+    return (layout->thread_cframe ? reader_word(reader, thread + layout->thread_cframe) : thread) +
+           layout->current_frame;
+}

@@ -1,0 +1,104 @@
+#include "preload/stack/python/source.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "preload/record/journal.h"
+
+#define LINE_TABLE_MAX_BYTES ((uint64_t)4 << 20)
+#define UTF8_MAX_BYTES 4
+#define REPLACEMENT_CHARACTER 0xFFFD
+
+// Guarded by the journal's lock. A forked child keeps it.
+static char first_directory[PATH_MAX];
+
+void source_note_directory(void)
+{
+    const char *directory = journal_working_directory();
+    memcpy(first_directory, directory, strlen(directory) + 1);
+}
+
+static char *character_store(char *at, uint32_t character)
+{
+    // Python holds a byte of a file name that it could not decode as U+DC00 plus that byte.
+    if (character < 0x80 || (character >= 0xDC80 && character <= 0xDCFF)) {
+        *at = (char)character;
+        return at + 1;
+    }
+    if ((character >= 0xD800 && character <= 0xDFFF) || character > 0x10FFFF)
+        character = REPLACEMENT_CHARACTER;
+    unsigned following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    *at++ = (char)(0xFF80U >> following | character >> 6 * following);
+    while (following--)
+        *at++ = (char)(0x80 | (character >> 6 * following & 0x3F));
+    return at;
+}
+
+static void string_copy(const struct walk *walk, uintptr_t field, char *text, size_t capacity)
+{
+    struct characters from = string_characters(walk, reader_word(walk->reader, field));
+    const char *end = text + capacity - UTF8_MAX_BYTES;
+    for (; from.count && text < end; from.count--, from.data += from.width)
+        text = character_store(text, (uint32_t)reader_number(walk->reader, from.data, from.width));
+    *text = '\0';
+}
+
+static bool file_find_in(const char *directory, char file[PATH_MAX])
+{
+    static char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%s/%s", strcmp(directory, "/") ? directory : "", file);
+    if (!directory[0] || length >= PATH_MAX || access(path, F_OK) != 0)
+        return false;
+    memcpy(file, path, (size_t)length + 1);
+    return true;
+}
+
+// A name that is no file's, such as <stdin> or one that was given to compile(), stays as it is.
+static void file_make_absolute(char file[PATH_MAX])
+{
+    if (file[0] && file[0] != '/' && file[0] != '<' && !file_find_in(first_directory, file))
+        file_find_in(journal_working_directory(), file);
+    // `python ./train.py` leaves one of these.
+    for (char *dot; file[0] == '/' && (dot = strstr(file, "/./"));)
+        memmove(dot, dot + 2, strlen(dot + 2) + 1);
+}
+
+static bool is_code(struct reader *reader, uintptr_t object)
+{
+    uintptr_t name = reader_word(reader, reader_word(reader, object + OBJECT_TYPE) + TYPE_NAME);
+    const uint8_t *text = reader_bytes(reader, name, sizeof "code");
+    return text && memcmp(text, "code", sizeof "code") == 0;
+}
+
+static bool has_started(const struct walk *walk, const struct site *site)
+{
+    unsigned field = walk->layout->code_first_traceable;
+    return !field || site->offset / 2 >= (int32_t)reader_int(walk->reader, site->code + field);
+}
+
+static uint32_t line_of(const struct walk *walk, const struct site *site)
+{
+    uint32_t first_line = reader_int(walk->reader, site->code + walk->layout->code_first_line);
+    uintptr_t lines = reader_word(walk->reader, site->code + walk->layout->code_lines);
+    uint64_t size = reader_word(walk->reader, lines + OBJECT_LENGTH);
+    if (site->offset < 0)
+        return first_line;
+    if (size > LINE_TABLE_MAX_BYTES)
+        return 0;
+    const uint8_t *table = reader_bytes(walk->reader, lines + BYTES_DATA, size);
+    return table ? lines_find(walk->layout->lines, table, size, first_line, (uint32_t)site->offset)
+                 : 0;
+}
+
+const struct source *source_of(const struct walk *walk, const struct site *site)
+{
+    static struct source source;
+    if (!is_code(walk->reader, site->code) || !has_started(walk, site))
+        return NULL;
+    string_copy(walk, site->code + walk->layout->code_file, source.file, sizeof source.file);
+    string_copy(walk, site->code + walk->layout->code_name, source.function,
+                sizeof source.function);
+    file_make_absolute(source.file);
+    source.line = line_of(walk, site);
+    return &source;
+}
