@@ -1,0 +1,39 @@
+// Prints a line for each loader call and each launch in a trace: the name of its file, symbol or
+// kernel, and then the file, function and line of each Python frame, innermost first. Fields end
+// with a NUL, since they may hold any other byte.
+#include <stdio.h>
+
+#include "analyzer/model/recording.h"
+#include "analyzer/trace/events.h"
+
+static void print_stack(const char *name, const struct python_frame *frame)
+{
+    printf("%s%c", name, 0);
+    for (; frame; frame = frame->caller)
+        printf("%s%c%s%c%u%c", frame->file, 0, frame->function, 0, frame->line, 0);
+    putchar('\n');
+}
+
+static void print_launch(const struct event *event, void *context)
+{
+    const struct process *process = context;
+    if (event->kind == EVENT_LAUNCH)
+        print_stack(process->kernels.items[event->launch.kernel - 1]->name,
+                    NUMBERED(&process->python_frames, event->call.python_frame));
+}
+
+int main(int count, char **arguments)
+{
+    static struct recording recording;
+    struct error err;
+    if (!recording_open(arguments[count - 1], &recording, &err))
+        return 2;
+    for (size_t i = 0; i < recording.processes.count; i++) {
+        struct process *process = recording.processes.items[i];
+        for (size_t j = 0; j < process->calls.count; j++)
+            if (process->calls.items[j]->name)
+                print_stack(process->calls.items[j]->name, process->calls.items[j]->python_frame);
+        events_each(&recording.trace, process->image, print_launch, process, &recording.damage);
+    }
+    return recording.damage.notes.count != 0;
+}

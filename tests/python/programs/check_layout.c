@@ -1,0 +1,77 @@
+// Compiles against one version's headers, and exits with 0 if the shim's layout agrees with them.
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe_structs.h>
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+
+#include "preload/stack/python/layout.h"
+
+static int failures;
+
+static void check(const char *name, size_t ours, size_t theirs)
+{
+    if (ours != theirs)
+        failures += printf("%s is %zu, not %zu\n", name, theirs, ours) > 0;
+}
+
+#define CHECK(ours, type, field) check(#type "." #field, ours, offsetof(type, field))
+
+static void check_frames(const struct python_layout *layout)
+{
+#if PY_MINOR_VERSION < 11
+    CHECK(layout->current_frame, PyThreadState, frame);
+    CHECK(layout->frame_previous, PyFrameObject, f_back);
+    CHECK(layout->frame_code, PyFrameObject, f_code);
+    CHECK(layout->frame_instruction, PyFrameObject, f_lasti);
+#else
+    CHECK(layout->frame_previous, _PyInterpreterFrame, previous);
+    CHECK(layout->code_instructions, PyCodeObject, co_code_adaptive);
+    CHECK(layout->code_first_traceable, PyCodeObject, _co_firsttraceable);
+#endif
+#if PY_MINOR_VERSION >= 13
+    CHECK(layout->current_frame, PyThreadState, current_frame);
+    CHECK(layout->frame_code, _PyInterpreterFrame, f_executable);
+    CHECK(layout->frame_instruction, _PyInterpreterFrame, instr_ptr);
+#elif PY_MINOR_VERSION >= 11
+    CHECK(layout->thread_cframe, PyThreadState, cframe);
+    CHECK(layout->current_frame, _PyCFrame, current_frame);
+    CHECK(layout->frame_code, _PyInterpreterFrame, f_code);
+    CHECK(layout->frame_instruction, _PyInterpreterFrame, prev_instr);
+#endif
+#if PY_MINOR_VERSION >= 12
+    CHECK(layout->frame_owner, _PyInterpreterFrame, owner);
+    CHECK(layout->code_version, PyCodeObject, co_version);
+    check("the owners", OWNER_FIRST_INTERNAL, FRAME_OWNED_BY_FRAME_OBJECT + 1);
+#endif
+}
+
+int main(void)
+{
+    const struct python_layout *layout = layout_for_version(PY_VERSION);
+    check_frames(layout);
+    CHECK(layout->code_file, PyCodeObject, co_filename);
+    CHECK(layout->code_name, PyCodeObject, co_name);
+    CHECK(layout->code_first_line, PyCodeObject, co_firstlineno);
+#if PY_MINOR_VERSION < 10
+    CHECK(layout->code_lines, PyCodeObject, co_lnotab);
+#else
+    CHECK(layout->code_lines, PyCodeObject, co_linetable);
+#endif
+    CHECK(layout->compact_data, PyUnicodeObject, data);
+    check("an ASCII header", layout->ascii_data, sizeof(PyASCIIObject));
+    check("a ready type", TYPE_IS_READY, Py_TPFLAGS_READY);
+    CHECK(OBJECT_TYPE, PyObject, ob_type);
+    CHECK(OBJECT_LENGTH, PyASCIIObject, length);
+    CHECK(STRING_HASH, PyASCIIObject, hash);
+    CHECK(STRING_STATE, PyASCIIObject, state);
+    CHECK(BYTES_DATA, PyBytesObject, ob_sval);
+    CHECK(TYPE_NAME, PyTypeObject, tp_name);
+    CHECK(TYPE_FLAGS, PyTypeObject, tp_flags);
+    CHECK(THREAD_NEXT, PyThreadState, next);
+    return failures;
+}
