@@ -1,2 +1,7 @@
 add_executable(print_stacks print_stacks.c)
 target_link_libraries(print_stacks PRIVATE analyzer)
+
+add_library(python_stack_timer SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:shim>
+            ${PROJECT_SOURCE_DIR}/benchmarks/python_stacks/timer.c)
+target_link_libraries(python_stack_timer PRIVATE $<TARGET_PROPERTY:shim,LINK_LIBRARIES>)
+target_link_options(python_stack_timer PRIVATE LINKER:--exclude-libs=ALL)

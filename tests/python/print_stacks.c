@@ -30,9 +30,11 @@ int main(int count, char **arguments)
         return 2;
     for (size_t i = 0; i < recording.processes.count; i++) {
         struct process *process = recording.processes.items[i];
-        for (size_t j = 0; j < process->calls.count; j++)
-            if (process->calls.items[j]->name)
-                print_stack(process->calls.items[j]->name, process->calls.items[j]->python_frame);
+        for (size_t j = process->inherited_steps; j < process->steps.count; j++) {
+            const struct step *step = &process->steps.items[j];
+            if (step->kind == STEP_CALL && step->call->name)
+                print_stack(step->call->name, step->call->python_frame);
+        }
         events_each(&recording.trace, process->image, print_launch, process, &recording.damage);
     }
     return recording.damage.notes.count != 0;
