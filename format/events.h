@@ -36,6 +36,7 @@ enum event_kind {
     EVENT_RANGE = 40,
     EVENT_TIMING = 41,
     EVENT_DROPPED = 42,
+    EVENT_HEARTBEAT = 43, // only a time: the process was alive. About one a second.
 };
 
 // Host times are multiples of this.

@@ -18,6 +18,12 @@
 #define SUFFIX_RUN ".run"   // <run>.run: the command that `gputrace run` started, and its end
 #define SUFFIX_SEAL ".seal" // <machine>.seal: what the analyzer learnt about that machine
 
+// `gputrace capture` makes this symbolic link, whose target is "<request id>+<nanoseconds>". Each
+// process that sees a new id times its kernels for that long. A link can be read without a
+// descriptor, and never half written.
+#define CAPTURE_REQUEST "capture"
+#define CAPTURE_REQUEST_BYTES 48
+
 // No frame unpacks to more than this.
 #define FRAME_MAX_BYTES (32U << 20)
 

@@ -123,7 +123,7 @@ enum call_outcome {
 
 enum timing_state {
     TIMING_ON = 1,           // detail: the path of CUPTI
-    TIMING_DISABLED = 2,     // by GPUTRACE_TIMING
+    TIMING_DISABLED = 2,     // by GPUTRACE_TIMING; detail: its value
     TIMING_NO_CUPTI = 3,     // detail: the loader's error, if a copy was found
     TIMING_CUPTI_FAILED = 4, // detail: the call and its result
     TIMING_YIELDED = 5,      // detail: what showed that another profiler wants CUPTI

@@ -106,12 +106,65 @@ static bool directory_create_default(void)
     return false;
 }
 
+// A value from a file saved on Windows ends in a carriage return.
+#define BLANKS " \t\r\n"
+
+static bool word_is(const char *text, const char *word)
+{
+    text += strspn(text, BLANKS);
+    size_t length = strlen(word);
+    return strncasecmp(text, word, length) == 0 && !text[length + strspn(text + length, BLANKS)];
+}
+
 static void timing_read(void)
 {
+    static const char *const NAMES[] = {[TIMING_MODE_ALL] = "all",
+                                        [TIMING_MODE_SAMPLED] = "sampled",
+                                        [TIMING_MODE_MARKED] = "marked",
+                                        [TIMING_MODE_OFF] = "off"};
     const char *value = settings_variable("GPUTRACE_TIMING");
-    settings.timing_is_off = value && strcasecmp(value, "off") == 0;
-    if (value && !settings.timing_is_off && strcasecmp(value, "all") != 0 && settings.is_root)
-        output_say("GPUTRACE_TIMING=%s is neither `all` nor `off`; using `all`", value);
+    for (unsigned mode = 0; value && mode < sizeof NAMES / sizeof *NAMES; mode++) {
+        if (word_is(value, NAMES[mode])) {
+            settings.timing = mode;
+            return;
+        }
+    }
+    if (value && settings.is_root)
+        output_say("GPUTRACE_TIMING=%s is not `all`, `sampled`, `marked` or `off`; using `all`",
+                   value);
+}
+
+// 500M, 1.5 GB, 2GiB, 10000000. Every unit is a power of 1024. 0 if it is no size. strtod would
+// depend on the program's locale.
+static uint64_t size_parse(const char *text)
+{
+    static const char UNITS[] = "kmgt";
+    double value = 0;
+    double place = 1;
+    for (text += strspn(text, BLANKS); *text >= '0' && *text <= '9'; text++)
+        value = value * 10 + (*text - '0');
+    if (*text == '.')
+        for (text++; *text >= '0' && *text <= '9'; text++)
+            value += (*text - '0') * (place /= 10);
+    text += strspn(text, BLANKS);
+    const char *unit = *text ? strchr(UNITS, *text | ('a' - 'A')) : NULL;
+    if (unit) {
+        value *= (double)(1ULL << 10 * (unit - UNITS + 1));
+        text += 1 + (text[1] == 'i' || text[1] == 'I');
+    }
+    return (word_is(text, "") || word_is(text, "b")) && value < (double)INT64_MAX ? (uint64_t)value
+                                                                                  : 0;
+}
+
+static void max_size_read(void)
+{
+    const char *value = settings_variable("GPUTRACE_MAX_SIZE");
+    uint64_t bytes = value ? size_parse(value) : 0;
+    settings.max_bytes = bytes >= SETTINGS_LEAST_MAX_BYTES ? bytes : 0;
+    if (value && !settings.max_bytes && settings.is_root)
+        output_say("GPUTRACE_MAX_SIZE=%s is not a size of 8M or more, such as 500M or 2G; "
+                   "the trace has no limit",
+                   value);
 }
 
 bool settings_read(void)
@@ -125,6 +178,7 @@ bool settings_read(void)
     else
         snprintf(settings.run, sizeof settings.run, "%s", run);
     timing_read();
+    max_size_read();
 
     // The value that the outermost process leaves behind when it cannot record.
     bool given_up = strcmp(settings.run, "off") == 0;

@@ -34,7 +34,20 @@ void call_on_stack(void (*work)(void *context), void *context, void *top);
 struct arguments {
     uint64_t integer[THUNK_INTEGERS];
     double floating[THUNK_FLOATS];
+    const void *caller; // the return address
 };
+
+// Calls `function` with all of them. The calling convention lets it ignore those it lacks.
+static inline uint64_t arguments_apply(void *function, const struct arguments *arguments)
+{
+    const uint64_t *n = arguments->integer;
+    const double *f = arguments->floating;
+    typedef uint64_t u;
+    u (*widest)(u, u, u, u, u, u, u, u, u, u, u, u, u, u, u, u, u, u, u, u, double, double, double,
+                double) = function;
+    return widest(n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], n[10], n[11], n[12],
+                  n[13], n[14], n[15], n[16], n[17], n[18], n[19], f[0], f[1], f[2], f[3]);
+}
 
 // Thunk N starts N * THUNK_BYTES into `thunks`, and returns thunk_called(N, its arguments).
 extern const char thunks[] __attribute__((visibility("hidden")));

@@ -68,7 +68,7 @@ thunks:
     .set index, index + 1
     .endr
 
-    // A struct arguments, and 8 bytes that align the stack.
+    // A struct arguments. Its size aligns the stack.
     .set FRAME, 8 * (THUNK_INTEGERS + THUNK_FLOATS) + 8
 .Lgather:
     sub $FRAME, %rsp
@@ -88,6 +88,8 @@ thunks:
     .irp n, 0, 1, 2, 3
     movsd %xmm\n, 8 * (THUNK_INTEGERS + \n)(%rsp)
     .endr
+    mov FRAME(%rsp), %rax
+    mov %rax, FRAME - 8(%rsp)
     mov %r11d, %edi
     mov %rsp, %rsi
     call thunk_called

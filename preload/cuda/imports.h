@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-// Redirects the relocated slots of objects that link either library directly.
+// Redirects the relocated slots of objects that link either library directly. It may clear the
+// pending dlerror, so call it only where the loader is about to, or just has.
 void imports_hook(void);
 // Whether imports_substitute could replace this symbol.
 bool imports_may_substitute(const char *symbol);

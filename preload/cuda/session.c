@@ -1,27 +1,197 @@
 #include "preload/cuda/session.h"
 
-#include "preload/arch/arch.h"
-#include "preload/cuda/imports.h"
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "preload/cuda/call.h"
+#include "preload/cuda/driver.h"
+#include "preload/cuda/recorders.h"
+#include "preload/cuda/sharing.h"
+#include "preload/cuda/threads.h"
+#include "preload/cuda/timing.h"
+#include "preload/cuda/windows.h"
+#include "preload/record/guard.h"
+#include "preload/record/output.h"
+#include "preload/record/ring.h"
+#include "preload/record/wait.h"
+#include "preload/settings.h"
+
+#define TICK_MS 50
+#define TICKS_PER_FLUSH 5
+#define TICKS_PER_HEARTBEAT 20
+#define START_WAIT_MS 5000
+#define END_WAIT_MS 3000
+
+enum phase {
+    PHASE_NEW = 0,
+    PHASE_STARTING,
+    PHASE_RUNNING
+};
+
+enum helper_state {
+    HELPER_ABSENT = 0,
+    HELPER_WORKING,
+    HELPER_ASKED_TO_END
+};
+
+// A forked child starts again from zeros.
+static struct {
+    atomic_uint phase;
+    atomic_uint helper;
+    atomic_bool ring_was_opened;
+} session;
+// Written only in the child of a fork, before it has threads.
+static bool was_forked;
+
+static void helper_tick(unsigned tick)
+{
+    ring_drain();
+    if (tick % TICKS_PER_HEARTBEAT == 0)
+        ring_append(&(struct event){EVENT_HEARTBEAT, 1, .time_ns = clock_now_ns()});
+    if (was_forked)
+        return;
+    timing_lock();
+    if (tick % TICKS_PER_FLUSH == 0) {
+        timing_flush();
+        sharing_poll();
+        windows_poll_capture();
+    }
+    windows_apply();
+    timing_unlock();
+}
+
+// The last flush happens here too, so that a thread which exits while it holds one of the driver's
+// locks, as in a signal handler, does not wait for ever.
+static void *helper_run(void *unused)
+{
+    (void)unused;
+    thread_state.inside = true;
+    pthread_setname_np(pthread_self(), "gputrace");
+    // Otherwise a CUDA call that CUPTI makes here would break another thread's capture.
+    if (driver.exchange_capture_mode)
+        driver.exchange_capture_mode(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED});
+    for (unsigned tick = 1;
+         !wait_while_equal(&session.helper, HELPER_WORKING, TICK_MS) && !output_is_stopped();
+         tick++)
+        helper_tick(tick);
+    if (!was_forked) {
+        timing_lock();
+        windows_close();
+        timing_unlock();
+    }
+    session.helper = HELPER_ABSENT;
+    wait_wake_all(&session.helper);
+    return NULL;
+}
+
+static bool helper_start(void)
+{
+    sigset_t all;
+    sigset_t before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    session.helper = HELPER_WORKING;
+    bool started = pthread_create(&thread, NULL, helper_run, NULL) == 0;
+    if (started)
+        pthread_detach(thread);
+    else
+        session.helper = HELPER_ABSENT;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void helper_end(void)
+{
+    unsigned working = HELPER_WORKING;
+    if (!atomic_compare_exchange_strong(&session.helper, &working, HELPER_ASKED_TO_END))
+        return;
+    wait_wake_all(&session.helper);
+    wait_while_equal(&session.helper, HELPER_ASKED_TO_END, END_WAIT_MS);
+}
+
+static void exit_handle(void)
+{
+    if (guard_owns_process() && guard_enter()) {
+        helper_end();
+        guard_leave();
+    }
+}
+
+// Nsight and the sanitizers attach through these, with a CUPTI of their own that we cannot see.
+static const char *outer_tool(void)
+{
+    if (settings_variable("NSYS_PROFILING_SESSION_ID"))
+        return "Nsight Systems is attached";
+    if (settings_variable("CUDA_INJECTION64_PATH"))
+        return "another tool is attached through CUDA_INJECTION64_PATH";
+    return NULL;
+}
+
+static void timing_start(void)
+{
+    timing_lock();
+    if (outer_tool())
+        timing_lend(outer_tool(), false);
+    windows_open();
+    timing_unlock();
+}
+
+void session_start(const void *inside)
+{
+    unsigned new = PHASE_NEW;
+    if (!atomic_compare_exchange_strong(&session.phase, &new, PHASE_STARTING)) {
+        wait_while_equal(&session.phase, PHASE_STARTING, START_WAIT_MS);
+        return;
+    }
+    driver_open(inside);
+    session_open_ring();
+    if (helper_start() && !was_forked)
+        timing_start();
+    // Registered after the driver's and CUPTI's handlers, so it runs while they still work.
+    atexit(exit_handle);
+    session.phase = PHASE_RUNNING;
+    wait_wake_all(&session.phase);
+}
+
+bool session_is_running(void)
+{
+    return session.phase == PHASE_RUNNING;
+}
+
+void session_open_ring(void)
+{
+    if (!session.ring_was_opened && !atomic_exchange(&session.ring_was_opened, true))
+        ring_open();
+}
 
 void session_after_fork(void)
 {
+    was_forked |= session.phase != PHASE_NEW;
+    memset(&session, 0, sizeof session);
+    threads_after_fork();
+    ring_after_fork();
 }
+
+bool session_was_forked(void)
+{
+    return was_forked;
+}
+
 void session_end(void)
 {
+    helper_end();
+    session.ring_was_opened = true;
+    ring_close();
 }
-void imports_hook(void)
+
+void profiler_record(struct driver_call *call)
 {
-}
-bool imports_may_substitute(const char *symbol)
-{
-    return symbol[0] == 'c' && symbol[1] == 'u';
-}
-void *imports_substitute(const char *symbol, void *address, const void *caller)
-{
-    (void)symbol, (void)caller;
-    return address;
-}
-uint64_t thunk_called(unsigned index, const struct arguments *arguments)
-{
-    return arguments->integer[index];
+    if (was_forked)
+        return;
+    timing_lock();
+    windows_mark(call->function->kind);
+    timing_unlock();
 }

@@ -49,7 +49,8 @@ static void call_returned(struct loader_call *call, bool succeeded, const void *
     // A constructor may have left a call unsettled, and the loader has dropped its error by now.
     thread_state.unsettled.api = 0;
     objects_scan();
-    imports_hook();
+    if (succeeded)
+        imports_hook();
     call_finish(call, succeeded, opened, NULL);
     call->known_failed = !succeeded;
     if (!succeeded)

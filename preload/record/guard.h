@@ -32,6 +32,7 @@ union thread_state {
         uint32_t id;
         int program_errno;
         bool inside;
+        bool known_to_cupti;
         bool is_forking;
     };
     char size[64];

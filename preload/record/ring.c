@@ -9,10 +9,15 @@
 #include "format/columns.h"
 #include "preload/record/memory.h"
 #include "preload/record/output.h"
+#include "preload/settings.h"
 
 #define CHUNK_COUNT 6
 #define CHUNK_BYTES ((size_t)512 << 10)
+#define RING_BYTES (sizeof(struct ring_header) + CHUNK_COUNT * CHUNK_BYTES)
 #define SEGMENT_BYTES ((uint64_t)4 << 20)
+#define SEGMENT_SUFFIX_BYTES 32
+#define LEAST_SEGMENTS 8
+#define LOCK_SPINS 200
 
 // A forked child starts again from zeros.
 static struct {
@@ -36,6 +41,32 @@ static struct ring_chunk *chunk_for(uint64_t sequence)
     return (struct ring_chunk *)(ring.chunks + sequence % CHUNK_COUNT * CHUNK_BYTES);
 }
 
+static void segment_suffix(char suffix[SEGMENT_SUFFIX_BYTES], unsigned segment)
+{
+    snprintf(suffix, SEGMENT_SUFFIX_BYTES, ".%u" SUFFIX_SEGMENT, segment);
+}
+
+// Starts a new segment if a frame might not fit, and removes the one that is then too old.
+static void segment_make_room(void)
+{
+    uint64_t room = settings.max_bytes - RING_BYTES;
+    uint64_t size = settings.max_bytes && room / LEAST_SEGMENTS < SEGMENT_BYTES
+                        ? room / LEAST_SEGMENTS
+                        : SEGMENT_BYTES;
+    // The next frame is taken to be like the last.
+    if (!ring.output.file_size || ring.output.file_size + ring.output.packed.size <= size)
+        return;
+    ring.output.file_size = 0;
+    ring.segment++;
+    // One segment's worth is left for the journal, and for frames that were larger after all.
+    uint64_t kept = room / size - 1;
+    if (settings.max_bytes && ring.segment >= kept) {
+        char suffix[SEGMENT_SUFFIX_BYTES];
+        segment_suffix(suffix, ring.segment - (unsigned)kept);
+        output_remove(suffix);
+    }
+}
+
 static void frame_write(struct cursor events)
 {
     if (!ring.writer && !(ring.writer = memory_map(sizeof *ring.writer))) {
@@ -44,12 +75,9 @@ static void frame_write(struct cursor events)
         return;
     }
     columns_write(ring.writer, events, &ring.columns);
-    if (ring.output.file_size >= SEGMENT_BYTES) {
-        ring.output.file_size = 0;
-        ring.segment++;
-    }
-    char suffix[32];
-    snprintf(suffix, sizeof suffix, ".%u" SUFFIX_SEGMENT, ring.segment);
+    segment_make_room();
+    char suffix[SEGMENT_SUFFIX_BYTES];
+    segment_suffix(suffix, ring.segment);
     struct frame_header header = {.content = FRAME_COLUMNS,
                                   .sequence = ring.written + 1,
                                   .first_ns = ring.writer->first_ns,
@@ -87,7 +115,7 @@ static struct ring_chunk *chunk_start(uint64_t sequence)
 void ring_open(void)
 {
     pthread_mutex_lock(&ring.append_lock);
-    ring.header = output_map(SUFFIX_RING, sizeof *ring.header + CHUNK_COUNT * CHUNK_BYTES);
+    ring.header = output_map(SUFFIX_RING, RING_BYTES);
     if (ring.header) {
         *ring.header = (struct ring_header){RING_TAG, FORMAT_VERSION, CHUNK_COUNT, CHUNK_BYTES};
         ring.chunks = (uint8_t *)(ring.header + 1);
@@ -96,36 +124,47 @@ void ring_open(void)
     pthread_mutex_unlock(&ring.append_lock);
 }
 
-static void event_append(const struct event *event)
+static void bytes_append(const uint8_t *bytes, size_t size)
 {
-    struct ring_chunk *chunk = chunk_for(ring.filling);
-    if (sizeof *chunk + chunk->used + EVENT_MAX_BYTES > CHUNK_BYTES)
+    // The lock is held for one copy, which is far shorter than going to sleep.
+    unsigned spins = 0;
+    while (spins < LOCK_SPINS && pthread_mutex_trylock(&ring.append_lock) != 0)
+        spins++;
+    if (spins == LOCK_SPINS)
+        pthread_mutex_lock(&ring.append_lock);
+
+    struct ring_chunk *chunk = ring.header ? chunk_for(ring.filling) : NULL;
+    if (chunk && sizeof *chunk + chunk->used + size > CHUNK_BYTES)
         chunk = chunk_start(ring.filling + 1);
-    if (!chunk)
-        return;
-    uint8_t *end = event_store(chunk->events + chunk->used, event);
-    __atomic_store_n(&chunk->used, (uint64_t)(end - chunk->events), __ATOMIC_RELEASE);
-}
-
-static void event_write_alone(const struct event *event)
-{
-    uint8_t bytes[EVENT_MAX_BYTES];
-    size_t size = (size_t)(event_store(bytes, event) - bytes);
-    pthread_mutex_lock(&ring.write_lock);
-    frame_write(cursor_over(bytes, size));
-    pthread_mutex_unlock(&ring.write_lock);
-}
-
-void ring_append(const struct event *events, size_t count)
-{
-    pthread_mutex_lock(&ring.append_lock);
-    for (size_t i = 0; i < count; i++) {
-        if (ring.header)
-            event_append(&events[i]);
-        else
-            event_write_alone(&events[i]);
+    if (chunk) {
+        memcpy(chunk->events + chunk->used, bytes, size);
+        __atomic_store_n(&chunk->used, chunk->used + size, __ATOMIC_RELEASE);
+    } else if (!ring.header) {
+        pthread_mutex_lock(&ring.write_lock);
+        frame_write(cursor_over(bytes, size));
+        pthread_mutex_unlock(&ring.write_lock);
     }
     pthread_mutex_unlock(&ring.append_lock);
+}
+
+void ring_append(const struct event *event)
+{
+    uint8_t bytes[EVENT_MAX_BYTES];
+    bytes_append(bytes, (size_t)(event_store(bytes, event) - bytes));
+}
+
+void ring_batch_add(struct ring_batch *batch, const struct event *event)
+{
+    if (batch->size + EVENT_MAX_BYTES > sizeof batch->bytes)
+        ring_batch_flush(batch);
+    batch->size = (size_t)(event_store(batch->bytes + batch->size, event) - batch->bytes);
+}
+
+void ring_batch_flush(struct ring_batch *batch)
+{
+    if (batch->size)
+        bytes_append(batch->bytes, batch->size);
+    batch->size = 0;
 }
 
 void ring_drain(void)

@@ -10,7 +10,17 @@
 
 // Maps the ring. Until then, and after ring_close, each event is written as a frame of its own.
 void ring_open(void);
-void ring_append(const struct event *events, size_t count);
+void ring_append(const struct event *event);
+
+// Gathers events, so that their writer takes the ring's lock seldom and briefly. Starts as zeros.
+struct ring_batch {
+    size_t size;
+    uint8_t bytes[4096];
+};
+
+void ring_batch_add(struct ring_batch *batch, const struct event *event);
+void ring_batch_flush(struct ring_batch *batch);
+
 // Writes the full chunks. Called often enough from a helper thread, it keeps the disk and the
 // compressor off the threads that append.
 void ring_drain(void);

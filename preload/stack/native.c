@@ -7,12 +7,23 @@
 #include "preload/record/journal.h"
 #include "preload/record/table.h"
 
-#define STACK_MAX_FRAMES 64
-
 // Guarded by the journal's lock. A forked child keeps it.
 static struct table stacks;
 
-static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES])
+// A call leaves its return address just below the caller's stack pointer. A signal frame does not.
+static void mark_add(struct stack_marks *marks, unw_cursor_t *cursor, uint64_t address)
+{
+    unw_word_t stack_pointer;
+    if (unw_get_reg(cursor, UNW_REG_SP, &stack_pointer) != 0)
+        return;
+    const uint64_t *slot = (const uint64_t *)stack_pointer - 1;
+    if (slot > marks->above && slot - marks->above <= UINT32_MAX && *slot == address) {
+        marks->distance[marks->count] = (uint32_t)(slot - marks->above);
+        marks->address[marks->count++] = address;
+    }
+}
+
+static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES], struct stack_marks *marks)
 {
     unw_context_t context;
     unw_cursor_t cursor;
@@ -25,6 +36,8 @@ static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES])
             if (unw_get_reg(&cursor, UNW_REG_IP, &address) != 0)
                 break;
             addresses[count++] = address;
+            if (marks)
+                mark_add(marks, &cursor, address);
         }
     }
     linkmap_leave();
@@ -48,10 +61,10 @@ static size_t addresses_locate(uint64_t *frames, size_t count)
     return kept;
 }
 
-uint32_t native_stack_record(void)
+uint32_t native_stack_record_marking(struct stack_marks *marks)
 {
     uint64_t frames[STACK_MAX_FRAMES];
-    size_t count = addresses_collect(frames);
+    size_t count = addresses_collect(frames, marks);
     if (!count)
         return 0;
     journal_lock();
@@ -71,4 +84,9 @@ uint32_t native_stack_record(void)
     uint32_t number = entry ? (uint32_t)entry->value : 0;
     journal_unlock();
     return number;
+}
+
+uint32_t native_stack_record(void)
+{
+    return native_stack_record_marking(NULL);
 }

@@ -1,0 +1,152 @@
+#include "preload/cuda/call.h"
+
+#include "preload/cuda/failures.h"
+#include "preload/cuda/graphs.h"
+#include "preload/cuda/recorders.h"
+#include "preload/cuda/session.h"
+#include "preload/cuda/threads.h"
+#include "preload/record/clock.h"
+#include "preload/record/guard.h"
+#include "preload/record/journal.h"
+#include "preload/record/ring.h"
+#include "preload/stack/python.h"
+#include "preload/stack/sites.h"
+
+#define SLOW_CALL_NS 50000
+
+static uint64_t tick_now_ns(void)
+{
+    return clock_now_ns() / EVENT_HOST_TICK_NS * EVENT_HOST_TICK_NS;
+}
+
+void call_set_stream(struct driver_call *call, uint64_t handle)
+{
+    uint64_t default_stream = call->entry->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+    call->event.call.stream = handle ? handle : default_stream;
+}
+
+void call_describe_site(struct driver_call *call)
+{
+    if (call->described)
+        return;
+    call->described = true;
+    struct entry *entry = call->entry;
+    if (!entry->name_string) {
+        journal_lock();
+        uint32_t name = journal_string(entry->name);
+        journal_flush();
+        journal_unlock();
+        entry->name_string = name;
+    }
+    struct event_call *event = &call->event.call;
+    event->thread = guard_thread_id();
+    event->function = entry->name_string;
+    event->python_frame = python_stack_record();
+    uint64_t kernel = call->event.kind == EVENT_LAUNCH ? call->event.launch.kernel : 0;
+    event->native_stack = site_stack(&call->arguments->caller, event->python_frame << 32 | kernel);
+}
+
+void call_append(struct driver_call *call, enum event_kind kind, unsigned field_count)
+{
+    call->event.kind = kind;
+    call->event.field_count = field_count;
+    call_describe_site(call);
+    if (kind <= EVENT_MEMSET_CALL)
+        graphs_note_capture(&call->event.work);
+    ring_append(&call->event);
+}
+
+void call_append_setup(struct driver_call *call, enum setup_kind kind, uint32_t object)
+{
+    call->event.setup.kind = kind;
+    call->event.setup.object = object;
+    call_append(call, EVENT_SETUP, EVENT_FIELDS(setup));
+}
+
+bool call_was_slow(const struct driver_call *call)
+{
+    return call->event.call.duration_ns >= SLOW_CALL_NS;
+}
+
+void setup_record(struct driver_call *call)
+{
+    call_append_setup(call, call->function->kind, 0);
+}
+
+void slow_setup_record(struct driver_call *call)
+{
+    if (call_was_slow(call))
+        setup_record(call);
+}
+
+void sync_record(struct driver_call *call)
+{
+    call->event.sync.event = call_argument(call, call->function->subject);
+    call_append(call, call->function->kind, EVENT_FIELDS(sync));
+}
+
+static void call_prepare(struct driver_call *call)
+{
+    const struct function *function = call->function;
+    if (function->stream || function->flags & FUNCTION_GIVES_WORK)
+        call_set_stream(call, call_argument(call, function->stream));
+    bool blocks = function->flags & FUNCTION_MAY_BLOCK;
+    if ((!blocks && thread_state.known_to_cupti) || !guard_enter())
+        return;
+    threads_note_caller();
+    if (blocks && session_is_running()) {
+        call->event.call.start_ns = tick_now_ns();
+        call_append(call, EVENT_BLOCKING, EVENT_FIELDS(call));
+    }
+    guard_leave();
+}
+
+// Polling a stream or an event that has not finished is no failure.
+static bool result_is_failure(CUresult result)
+{
+    return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+}
+
+__attribute__((noinline)) static uint64_t call_observe(struct entry *entry,
+                                                       const struct arguments *arguments)
+{
+    struct driver_call call = {.entry = entry, .function = entry->function, .arguments = arguments};
+    call_prepare(&call);
+    call.event.call.start_ns = tick_now_ns();
+    uint64_t result = entry_forward(entry, arguments);
+    call.event.call.duration_ns = tick_now_ns() - call.event.call.start_ns;
+    if (!guard_enter())
+        return result;
+    if ((CUresult)result == CUDA_SUCCESS) {
+        // A constructor may have called cuInit before its slot could be redirected.
+        if (!session_is_running() && !(call.function->flags & FUNCTION_LOOKS_UP))
+            session_start(entry->real);
+        call.function->record(&call);
+    } else if (result_is_failure((CUresult)result)) {
+        failure_record(&call, (CUresult)result);
+    }
+    guard_leave();
+    return result;
+}
+
+__attribute__((noinline)) static void
+call_failed(struct entry *entry, const struct arguments *arguments, CUresult result)
+{
+    if (!guard_enter())
+        return;
+    struct driver_call call = {.entry = entry, .arguments = arguments};
+    call.event.call.start_ns = tick_now_ns();
+    failure_record(&call, result);
+    guard_leave();
+}
+
+uint64_t call_handle(struct entry *entry, const struct arguments *arguments)
+{
+    if (entry->function)
+        return call_observe(entry, arguments);
+    // PyTorch makes some twenty such calls for each kernel, so they are not even timed.
+    uint64_t result = entry_forward(entry, arguments);
+    if (result_is_failure((CUresult)result))
+        call_failed(entry, arguments, (CUresult)result);
+    return result;
+}

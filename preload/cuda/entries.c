@@ -1,0 +1,52 @@
+#include "preload/cuda/entries.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "preload/loader/linkmap.h"
+#include "preload/record/table.h"
+
+// Guarded by the journal's lock; an entry does not change once its thunk is given out. A forked
+// child keeps them.
+static struct entry entries[THUNK_COUNT];
+static unsigned entry_count;
+static struct table indexes; // real function and name -> index + 1
+static struct table names;
+
+static const struct entry *entry_at(const void *address)
+{
+    uintptr_t index = ((uintptr_t)address - (uintptr_t)thunks) / THUNK_BYTES;
+    return index < THUNK_COUNT ? &entries[index] : NULL;
+}
+
+void *entry_wrap(const struct entry *wanted)
+{
+    const struct table_entry *name = table_entry(&names, wanted->name, strlen(wanted->name));
+    if (!name || entry_at(wanted->real))
+        return wanted->real;
+    const void *key[] = {wanted->real, name, wanted->function};
+    struct table_entry *index = table_entry(&indexes, key, sizeof key);
+    if (index && !index->value && entry_count < THUNK_COUNT) {
+        entries[entry_count] = *wanted;
+        entries[entry_count].name = name->key;
+        index->value = ++entry_count;
+    }
+    if (!index || !index->value)
+        return wanted->real;
+    return (void *)(thunks + (index->value - 1) * THUNK_BYTES);
+}
+
+uint64_t thunk_called(unsigned index, const struct arguments *arguments)
+{
+    return entries[index].handle(&entries[index], arguments);
+}
+
+// Programs find the driver's file by asking where one of its functions lies.
+__attribute__((visibility("default"))) int dladdr(const void *address, Dl_info *info)
+{
+    static __typeof__(dladdr) *_Atomic next; // racing threads store the same value
+    if (!next)
+        next = linkmap_next_symbol("dladdr");
+    const struct entry *entry = entry_at(address);
+    return next(entry && entry->real ? entry->real : address, info);
+}

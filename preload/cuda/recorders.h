@@ -1,0 +1,32 @@
+// What the rows of functions.c do after a call succeeds, by the file that defines them.
+#pragma once
+
+struct driver_call;
+
+typedef void recorder(struct driver_call *call);
+
+// lookups.c
+recorder lookup_record;
+
+// session.c
+recorder profiler_record;
+
+// launches.c
+recorder launch_record, configured_launch_record, multiple_launch_record, legacy_launch_record;
+
+// graphs.c
+recorder graph_launch_record, capture_begin_record, capture_end_record, graph_instantiate_record,
+    graph_update_record, graph_destroy_record;
+
+// code.c
+recorder module_file_record, module_image_record, handle_record, kernel_handle_record,
+    unload_record;
+
+// transfers.c
+recorder copy_record, plane_copy_record, volume_copy_record, batch_copy_record, memset_record;
+
+// allocations.c
+recorder allocation_record, pitched_record, plane_array_record, volume_array_record, free_record;
+
+// call.c
+recorder sync_record, setup_record, slow_setup_record;

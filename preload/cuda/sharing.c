@@ -1,0 +1,173 @@
+#include "preload/cuda/sharing.h"
+
+#include <string.h>
+
+#include "preload/cuda/buffers.h"
+#include "preload/cuda/device_clock.h"
+#include "preload/cuda/session.h"
+#include "preload/cuda/timing.h"
+#include "preload/cuda/windows.h"
+#include "preload/record/clock.h"
+#include "preload/record/guard.h"
+
+// A guest that has asked for nothing for this long is taken not to be starting a profile.
+#define QUIET_NS NS_PER_SECOND
+#define KIND_BIT(kind) (1ULL << ((kind) < 63 ? (kind) : 63))
+
+// Guarded by the timing lock. A forked child does not use CUPTI.
+static struct {
+    uint64_t kinds; // that it has on
+    uint64_t last_call_ns;
+    bool has_profiled; // since we lent CUPTI
+    bool keeps_cupti;  // it shut CUPTI down, or uses another copy
+} guest;
+
+// Takes the guard and the timing lock, unless it returns false.
+static bool guest_enter(void)
+{
+    if (!guard_enter())
+        return false;
+    if (session_was_forked()) {
+        guard_leave();
+        return false;
+    }
+    timing_lock();
+    return true;
+}
+
+static void guest_leave(void)
+{
+    timing_unlock();
+    guard_leave();
+}
+
+// False if the call is none of our business.
+static bool guest_welcome(const struct entry *entry)
+{
+    if (!guest_enter())
+        return false;
+    bool same_copy = cupti_adopt(entry->real);
+    guest.keeps_cupti |= !same_copy;
+    guest.last_call_ns = clock_now_ns();
+    timing_lend("the program started a profiler of its own", true);
+    guest_leave();
+    return same_copy;
+}
+
+static bool guest_is_idle(void)
+{
+    return timing_is_lent() && !guest.kinds && !guest.keeps_cupti && !buffers_guests_out();
+}
+
+static void guest_dismiss(void)
+{
+    guest.has_profiled = false;
+    timing_reclaim();
+    windows_apply();
+}
+
+void sharing_poll(void)
+{
+    if (guest.last_call_ns && guest_is_idle() && clock_now_ns() - guest.last_call_ns > QUIET_NS)
+        guest_dismiss();
+}
+
+static uint64_t callbacks_handle(struct entry *entry, const struct arguments *arguments)
+{
+    if (!arguments->integer[0] || !arguments->integer[1] || !guest_welcome(entry))
+        return entry_forward(entry, arguments);
+    timing_lock();
+    guest.keeps_cupti = false;
+    buffers_set_guest((CUpti_BuffersCallbackRequestFunc)arguments->integer[0],
+                      (CUpti_BuffersCallbackCompleteFunc)arguments->integer[1]);
+    timing_unlock();
+    return buffers_register();
+}
+
+static uint64_t clock_handle(struct entry *entry, const struct arguments *arguments)
+{
+    bool welcomed = guest_welcome(entry);
+    uint64_t result = entry_forward(entry, arguments);
+    if (welcomed && (CUptiResult)result == CUPTI_SUCCESS)
+        device_clock_replace((uint64_t(*)(void))arguments->integer[0]);
+    return result;
+}
+
+static uint64_t kind_switch(struct entry *entry, const struct arguments *arguments, bool on)
+{
+    bool welcomed = guest_welcome(entry);
+    uint64_t result = entry_forward(entry, arguments);
+    if (!welcomed || (CUptiResult)result != CUPTI_SUCCESS || !guest_enter())
+        return result;
+    // The forms that name a context take the kind second.
+    uint32_t kind = (uint32_t)arguments->integer[strstr(entry->name, "Context") != NULL];
+    guest.kinds = on ? guest.kinds | KIND_BIT(kind) : guest.kinds & ~KIND_BIT(kind);
+    guest.has_profiled |= on;
+    uint64_t calls = KIND_BIT(CUPTI_ACTIVITY_KIND_DRIVER) | KIND_BIT(CUPTI_ACTIVITY_KIND_RUNTIME);
+    timing_note_shared(guest.kinds & KIND_BIT(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) &&
+                       guest.kinds & calls);
+    guest_leave();
+    return result;
+}
+
+static uint64_t enable_handle(struct entry *entry, const struct arguments *arguments)
+{
+    return kind_switch(entry, arguments, true);
+}
+
+static uint64_t disable_handle(struct entry *entry, const struct arguments *arguments)
+{
+    return kind_switch(entry, arguments, false);
+}
+
+static uint64_t setting_handle(struct entry *entry, const struct arguments *arguments)
+{
+    guest_welcome(entry);
+    return entry_forward(entry, arguments);
+}
+
+static uint64_t flush_handle(struct entry *entry, const struct arguments *arguments)
+{
+    uint64_t result = entry_forward(entry, arguments);
+    if (guest_enter()) {
+        if (guest.has_profiled && guest_is_idle())
+            guest_dismiss();
+        guest_leave();
+    }
+    return result;
+}
+
+// This is called from within CUPTI's own callbacks, where we may not flush.
+static uint64_t finalize_handle(struct entry *entry, const struct arguments *arguments)
+{
+    if (guest_enter()) {
+        guest.keeps_cupti = true;
+        guest.kinds = 0;
+        timing_lend("the program shut CUPTI down", false);
+        guest_leave();
+    }
+    return entry_forward(entry, arguments);
+}
+
+entry_handler *sharing_handler(const char *symbol)
+{
+    static const struct {
+        const char *name;
+        entry_handler *handle;
+    } WATCHED[] = {
+        {"cuptiActivityRegisterCallbacks", callbacks_handle},
+        {"cuptiActivityRegisterTimestampCallback", clock_handle},
+        {"cuptiActivityEnable", enable_handle},
+        {"cuptiActivityEnableAndDump", enable_handle},
+        {"cuptiActivityEnableContext", enable_handle},
+        {"cuptiActivityDisable", disable_handle},
+        {"cuptiActivityDisableContext", disable_handle},
+        {"cuptiActivitySetAttribute", setting_handle},
+        {"cuptiActivityFlushAll", flush_handle},
+        {"cuptiFinalize", finalize_handle},
+    };
+    for (size_t i = 0; symbol[2] == 'p' && i < sizeof WATCHED / sizeof *WATCHED; i++)
+        if (strcmp(symbol, WATCHED[i].name) == 0)
+            return WATCHED[i].handle;
+    return NULL;
+}

@@ -1,0 +1,224 @@
+#include "preload/cuda/timing.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "preload/cuda/activity.h"
+#include "preload/cuda/buffers.h"
+#include "preload/record/journal.h"
+#include "preload/record/ring.h"
+#include "preload/record/wait.h"
+#include "preload/settings.h"
+
+#define STOP_WAIT_MS 500
+#define STOP_POLL_MS 5
+
+// MEMCPY and MEMSET must stay on: without them CUPTI leaks memory for each graph launch.
+static const struct {
+    CUpti_ActivityKind kind;
+    bool needed;
+} KINDS[] = {
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY, true},
+    {CUPTI_ACTIVITY_KIND_MEMSET, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, false},
+    {CUPTI_ACTIVITY_KIND_JIT, false},
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+// Guarded by `lock`. A forked child does not use CUPTI.
+static struct {
+    enum timing_cause cause; // as the trace last heard it
+    enum timing_state state;
+    bool registered;
+    bool enabled;
+    bool broken;
+    const char *lent_why; // NULL unless it is lent
+} timing;
+static __typeof__(cuptiGetGraphNodeId) *_Atomic graph_node_id;
+
+void timing_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void timing_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+bool timing_graph_node(CUgraphNode node, uint64_t *number)
+{
+    return graph_node_id && graph_node_id(node, number) == CUPTI_SUCCESS;
+}
+
+void timing_record_state(enum timing_state state, const char *detail)
+{
+    if (state == timing.state)
+        return;
+    timing.state = state;
+    journal_lock();
+    struct buffer *out = journal_begin(RECORD_TIMING);
+    buffer_number(out, journal_time(clock_now_ns()));
+    buffer_number(out, state);
+    buffer_text(out, detail);
+    buffer_number(out, cupti.version);
+    journal_end();
+    journal_flush();
+    journal_unlock();
+}
+
+static void cause_record(enum timing_cause cause)
+{
+    if (cause == timing.cause)
+        return;
+    timing.cause = cause;
+    if (cause != TIMED_NOT)
+        timing_record_state(settings.timing == TIMING_MODE_ALL ? TIMING_ON : TIMING_SAMPLED,
+                            cupti.path);
+    ring_append(
+        &(struct event){EVENT_TIMING, EVENT_FIELDS(timing), .timing = {clock_now_ns(), cause}});
+}
+
+static bool step_succeeded(CUptiResult result, const char *call)
+{
+    if (result == CUPTI_SUCCESS)
+        return true;
+    const char *name = NULL;
+    char detail[CUPTI_PATH_BYTES + 256];
+    cupti.result_string(result, &name);
+    snprintf(detail, sizeof detail, "%s in %s gave %s (%d)", call, cupti.path,
+             name ? name : "an error", result);
+    timing_record_state(TIMING_CUPTI_FAILED, detail);
+    timing.broken = true;
+    return false;
+}
+
+// A call's record carries the id that joins it to its work. Before CUDA 12.5 they come only for
+// all calls at once, which costs several times as much.
+static CUptiResult calls_switch(bool on)
+{
+    if (!cupti.enable_driver_call)
+        return (on ? cupti.enable : cupti.disable)(CUPTI_ACTIVITY_KIND_DRIVER);
+    CUptiResult best = CUPTI_ERROR_NOT_SUPPORTED;
+    for (CUpti_CallbackId id = 1; id < ACTIVITY_MAX_CALL_IDS; id++) {
+        if (!activity_call_gives_work(CUPTI_CB_DOMAIN_DRIVER_API, id))
+            continue;
+        CUptiResult result = cupti.enable_driver_call(id, on);
+        best = best == CUPTI_SUCCESS ? best : result;
+    }
+    return best;
+}
+
+static void records_disable(void)
+{
+    if (!timing.enabled)
+        return;
+    timing.enabled = false;
+    for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
+        cupti.disable(KINDS[i].kind);
+    calls_switch(false);
+}
+
+static bool records_prepare(void)
+{
+    const char *why;
+    if (!cupti_open(&why)) {
+        timing_record_state(TIMING_NO_CUPTI, why);
+        timing.broken = true;
+        return false;
+    }
+    graph_node_id = cupti.graph_node_id;
+    buffers_use(BUFFERS_OURS);
+    timing.registered = step_succeeded(buffers_register(), "cuptiActivityRegisterCallbacks");
+    return timing.registered;
+}
+
+// Calls go on first and off last, so that no kernel comes without its call.
+static bool records_enable(void)
+{
+    if (!timing.registered && !records_prepare())
+        return false;
+    timing.enabled = true;
+    bool working = step_succeeded(calls_switch(true), "enabling the records of driver calls");
+    for (size_t i = 0; working && i < sizeof KINDS / sizeof *KINDS; i++) {
+        CUptiResult result = cupti.enable(KINDS[i].kind);
+        working = !KINDS[i].needed || step_succeeded(result, "cuptiActivityEnable");
+    }
+    if (!working)
+        records_disable();
+    return working;
+}
+
+void timing_set(enum timing_cause cause)
+{
+    if (timing.lent_why || timing.broken)
+        return;
+    if (cause == TIMED_NOT) {
+        cause_record(cause);
+        records_disable();
+    } else if (timing.enabled || records_enable()) {
+        cause_record(cause);
+    }
+}
+
+void timing_flush(void)
+{
+    if (timing.registered && buffers_ours_out())
+        cupti.flush(0);
+}
+
+// Synchronising would be quicker, but could hang or spoil a capture where the program would not.
+void timing_stop(void)
+{
+    if (timing.lent_why || !timing.registered)
+        return;
+    cupti.flush(0);
+    atomic_uint never = 0;
+    for (unsigned waited = 0; buffers_ours_out() && waited < STOP_WAIT_MS; waited += STOP_POLL_MS) {
+        // Work that is launched meanwhile would keep us waiting.
+        timing_set(TIMED_NOT);
+        wait_while_equal(&never, 0, STOP_POLL_MS);
+        cupti.flush(0);
+    }
+    timing_set(TIMED_NOT);
+    cupti.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+void timing_lend(const char *why, bool may_call)
+{
+    if (!timing.lent_why && may_call) {
+        timing_stop();
+        buffers_use(BUFFERS_GUESTS);
+    }
+    if (!timing.lent_why || !may_call) {
+        timing.registered = timing.enabled = false;
+        graph_node_id = NULL;
+        timing.lent_why = why;
+        timing_note_shared(false);
+    }
+}
+
+void timing_note_shared(bool shared)
+{
+    if (settings.timing == TIMING_MODE_OFF)
+        return;
+    if (shared) {
+        buffers_use(BUFFERS_GUESTS_READ);
+        cause_record(settings.timing == TIMING_MODE_ALL ? TIMED_ALWAYS : TIMED_BY_PROGRAM);
+    } else {
+        cause_record(TIMED_NOT);
+        timing_record_state(TIMING_YIELDED, timing.lent_why);
+    }
+}
+
+void timing_reclaim(void)
+{
+    timing.lent_why = NULL;
+}
+
+bool timing_is_lent(void)
+{
+    return timing.lent_why != NULL;
+}

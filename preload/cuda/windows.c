@@ -1,0 +1,95 @@
+#include "preload/cuda/windows.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "format/files.h"
+#include "preload/cuda/graphs.h"
+#include "preload/cuda/timing.h"
+#include "preload/record/clock.h"
+#include "preload/record/table.h"
+#include "preload/settings.h"
+
+// One part in twenty is timed.
+#define SAMPLE_NS (100 * NS_PER_MS)
+#define SAMPLE_MEAN_GAP_NS (1900 * NS_PER_MS)
+
+// Guarded by the timing lock. A forked child does not use CUPTI.
+static struct {
+    bool open;
+    bool marked;
+    uint64_t sample_start_ns;
+    uint64_t sample_end_ns; // 0 until that sample has begun
+    uint64_t capture_id;
+    uint64_t capture_end_ns;
+} windows;
+
+// The gaps vary, so that the samples cannot fall in step with the program's loop.
+static bool sample_is_due(uint64_t now_ns)
+{
+    if (!windows.sample_end_ns && now_ns >= windows.sample_start_ns)
+        windows.sample_end_ns = now_ns + SAMPLE_NS;
+    if (windows.sample_end_ns && now_ns >= windows.sample_end_ns) {
+        windows.sample_end_ns = 0;
+        windows.sample_start_ns = now_ns + SAMPLE_MEAN_GAP_NS / 2 +
+                                  hash_bytes(&now_ns, sizeof now_ns) % SAMPLE_MEAN_GAP_NS;
+    }
+    return windows.sample_end_ns != 0;
+}
+
+static enum timing_cause cause_due(void)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (settings.timing == TIMING_MODE_ALL)
+        return TIMED_ALWAYS;
+    if (now_ns < windows.capture_end_ns)
+        return TIMED_CAPTURE;
+    if (windows.marked && settings.timing != TIMING_MODE_OFF)
+        return TIMED_BY_PROGRAM;
+    if (settings.timing == TIMING_MODE_SAMPLED && sample_is_due(now_ns))
+        return TIMED_SAMPLE;
+    return TIMED_NOT;
+}
+
+void windows_apply(void)
+{
+    // Switching makes CUPTI call the driver, which could spoil a graph that is being captured.
+    if (windows.open && !graphs_capture_is_open())
+        timing_set(cause_due());
+}
+
+void windows_open(void)
+{
+    windows.open = true;
+    if (settings.timing == TIMING_MODE_OFF || settings.timing == TIMING_MODE_MARKED)
+        timing_record_state(TIMING_DISABLED, settings.timing == TIMING_MODE_OFF ? "off" : "marked");
+    windows_apply();
+}
+
+void windows_close(void)
+{
+    windows.open = false;
+    timing_stop();
+}
+
+void windows_poll_capture(void)
+{
+    char path[PATH_MAX];
+    char request[CAPTURE_REQUEST_BYTES] = "";
+    snprintf(path, sizeof path, "%s/" CAPTURE_REQUEST, settings.directory);
+    if (readlink(path, request, sizeof request - 1) < 0)
+        return;
+    char *rest;
+    uint64_t id = strtoull(request, &rest, 10);
+    if (*rest != '+' || id == windows.capture_id)
+        return;
+    windows.capture_id = id;
+    windows.capture_end_ns = clock_now_ns() + strtoull(rest + 1, NULL, 10);
+}
+
+void windows_mark(bool started)
+{
+    windows.marked = started;
+    windows_apply();
+}
