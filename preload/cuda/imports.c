@@ -97,20 +97,20 @@ static void *lazy_target(const struct object *object, const char *symbol, const 
     return NULL;
 }
 
-static bool slot_is_protected(const struct object *object, uintptr_t page, uintptr_t page_size,
+static bool page_is_read_only(const struct object *object, uintptr_t page, uintptr_t page_size,
                               bool *is_data)
 {
-    bool protected = false;
+    bool read_only = false;
     const Elf64_Phdr *segment;
     for (size_t count = linkmap_segments(object->map, &segment); count; count--, segment++) {
         uintptr_t start = (object->base + segment->p_vaddr) & -page_size;
         uintptr_t end = object->base + segment->p_vaddr + segment->p_memsz;
         if (segment->p_type == PT_GNU_RELRO && page >= start && page < (end & -page_size))
-        protected = true;
+            read_only = true;
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && page >= start && page < end)
             *is_data = true;
     }
-    return protected;
+    return read_only;
 }
 
 static void slot_write(const struct object *object, void **slot, void *value)
@@ -118,11 +118,11 @@ static void slot_write(const struct object *object, void **slot, void *value)
     uintptr_t page_size = (uintptr_t)getpagesize();
     uintptr_t page = (uintptr_t)slot & -page_size;
     bool is_data = false;
-    bool protected = slot_is_protected(object, page, page_size, &is_data);
-    if (!is_data || (protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0))
+    bool read_only = page_is_read_only(object, page, page_size, &is_data);
+    if (!is_data || (read_only && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0))
         return;
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-    if (protected)
+    if (read_only)
         mprotect((void *)page, page_size, PROT_READ);
 }
 
