@@ -1,0 +1,73 @@
+// The native workloads, as a worker of overhead.py (see workers.py). A step is 50,000 kernels of
+// one warp: launched one by one (storm), or as replays of a graph of 500 (graph).
+//
+// usage: launches storm|graph TURNS REPLIES
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+constexpr int STEP_KERNELS = 50000;
+constexpr int GRAPH_KERNELS = 500;
+constexpr int WARP = 32;
+
+__global__ void increment(int *counters)
+{
+    counters[threadIdx.x]++;
+}
+
+static void check(cudaError_t result)
+{
+    if (result != cudaSuccess) {
+        fprintf(stderr, "launches: %s\n", cudaGetErrorString(result));
+        exit(1);
+    }
+}
+
+static void launch(int count, int *counters, cudaStream_t stream)
+{
+    for (int i = 0; i < count; i++)
+        increment<<<1, WARP, 0, stream>>>(counters);
+    check(cudaGetLastError());
+}
+
+static cudaGraphExec_t capture(int *counters, cudaStream_t stream)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    launch(GRAPH_KERNELS, counters, stream);
+    check(cudaStreamEndCapture(stream, &graph));
+    check(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    return executable;
+}
+
+int main(int count, char **arguments)
+{
+    FILE *turns = count == 4 ? fopen(arguments[2], "r") : nullptr;
+    FILE *replies = turns ? fopen(arguments[3], "w") : nullptr;
+    if (!replies) {
+        fputs("usage: launches storm|graph TURNS REPLIES\n", stderr);
+        return 2;
+    }
+    int *counters;
+    cudaStream_t stream;
+    check(cudaMalloc(&counters, WARP * sizeof(int)));
+    check(cudaStreamCreate(&stream));
+    cudaGraphExec_t graph = strcmp(arguments[1], "graph") ? nullptr : capture(counters, stream);
+
+    for (int steps; fscanf(turns, "%d", &steps) == 1;) {
+        while (steps--) {
+            auto start = std::chrono::steady_clock::now();
+            for (int i = 0; graph && i < STEP_KERNELS / GRAPH_KERNELS; i++)
+                check(cudaGraphLaunch(graph, stream));
+            if (!graph)
+                launch(STEP_KERNELS, counters, stream);
+            check(cudaStreamSynchronize(stream));
+            std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
+            fprintf(replies, "%ld ", taken.count());
+        }
+        fputc('\n', replies);
+        fflush(replies);
+    }
+}

@@ -1,0 +1,279 @@
+"""Measures what gputrace and its peers cost a program, and prints Markdown tables. Needs a GPU."""
+
+import argparse
+import os
+import random
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers import (
+    HERE,
+    TOOLS,
+    TORCH_PROFILERS,
+    Bench,
+    Worker,
+    WorkerError,
+    compiled,
+    finish,
+    progress,
+)
+
+MIB = 1 << 20
+NATIVE_STEP_KERNELS = 50_000  # as in launches.cu
+WARM_UP_STEPS = 3
+GROWTH_STEPS = 300
+PROFILED_STEPS = 50
+MEMORY_KERNELS = 40_000_000
+MEMORY_READINGS = 10
+
+
+@dataclass(frozen=True)
+class Workload:
+    tools: list[str]
+    turn_steps: int
+    # Two processes of one program can differ by a few percent for as long as they live.
+    copies: int
+    native: bool = False
+
+
+PEERS = ["untraced", "gputrace", "nsys"]
+WORKLOADS = {
+    "launch-bound": Workload([*PEERS, "sampled", "off", "torch.profiler"], turn_steps=10, copies=3),
+    "decoding": Workload([*PEERS, "torch.profiler"], turn_steps=2, copies=2),
+    "gpu-bound": Workload([*PEERS, "torch.profiler"], turn_steps=4, copies=1),
+    "storm": Workload(PEERS, turn_steps=1, copies=3, native=True),
+    "graph": Workload(PEERS, turn_steps=2, copies=2, native=True),
+}
+
+# Nanoseconds of each step, by tool and then by round.
+Timings = dict[str, dict[int, list[int]]]
+
+
+def command_of(bench: Bench, name: str) -> list[str]:
+    if WORKLOADS[name].native:
+        return [compiled(bench, "launches"), name]
+    return [sys.executable, str(HERE / "torch_worker.py"), name]
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in [heading, ["---"] * len(heading), *rows]:
+        print("|", " | ".join(row), "|")
+    print(flush=True)
+
+
+def timing_rows(name: str, timings: Timings) -> Iterable[list[str]]:
+    steps = {
+        tool: [step for turn in rounds.values() for step in turn]
+        for tool, rounds in timings.items()
+    }
+    medians = {tool: statistics.median(times) for tool, times in steps.items()}
+    base = medians["untraced"]
+    unit, scale = ("µs", NATIVE_STEP_KERNELS * 1e3) if WORKLOADS[name].native else ("ms", 1e6)
+    for tool in sorted(timings, key=TOOLS.index):
+        by_round = [
+            statistics.median(turn) / statistics.median(timings["untraced"][number])
+            for number, turn in timings[tool].items()
+        ]
+        added_by_nsys = medians.get("nsys", base) - base
+        yield [
+            name,
+            tool,
+            f"{medians[tool] / scale:.2f} {unit}",
+            f"{medians[tool] / base:.3f}",
+            f"{min(by_round):.2f} to {max(by_round):.2f}",
+            f"{statistics.mean(steps[tool]) / statistics.mean(steps['untraced']):.3f}",
+            f"{(medians[tool] - base) / added_by_nsys:.2f}" if added_by_nsys > 0 else "",
+        ]
+
+
+class Run:
+    """One run of the benchmark. A worker that fails is reported, and the rest go on."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.workers: list[Worker] = []
+        self.failed = False
+
+    def attempt(self, action: Callable[..., object], *arguments: object) -> bool:
+        try:
+            action(*arguments)
+        except WorkerError as error:
+            progress(f"failed: {error}")
+            self.failed = True
+            return False
+        return True
+
+    def start(self, name: str, tool: str, **variables: str) -> Worker:
+        worker = Worker(self.bench, command_of(self.bench, name), tool, **variables)
+        self.workers.append(worker)
+        worker.ask(WARM_UP_STEPS)
+        return worker
+
+    def start_team(self, name: str, tools: list[str] | None, copies: int | None) -> list[Worker]:
+        workload = WORKLOADS[name]
+        first = len(self.workers)
+        for tool in dict.fromkeys(["untraced", *(tools or workload.tools)]):
+            if not (workload.native and tool in TORCH_PROFILERS):
+                for _ in range(copies or workload.copies):
+                    self.attempt(self.start, name, tool)
+        return self.workers[first:]
+
+    def take_turns(self, name: str, team: list[Worker], rounds: int) -> Timings:
+        timings: Timings = defaultdict(lambda: defaultdict(list))
+
+        def take_turn(worker: Worker, number: int) -> None:
+            # The first step after a sleep finds the caches and the GPU's clocks cold.
+            steps = worker.run(1 + WORKLOADS[name].turn_steps)[1:]
+            timings[worker.tool][number] += steps
+
+        for number in range(rounds):
+            order = random.sample(team, len(team))
+            team = [worker for worker in order if self.attempt(take_turn, worker, number)]
+        return timings if len(timings.get("untraced", {})) == rounds else {}
+
+    def time(self, teams: dict[str, list[Worker]], rounds: int) -> None:
+        ready = {
+            name: [worker for worker in team if self.attempt(worker.answer)]
+            for name, team in teams.items()
+        }
+        rows: list[list[str]] = []
+        for name, team in ready.items():
+            progress(f"timing {name}")
+            if timings := self.take_turns(name, team, rounds):
+                rows += timing_rows(name, timings)
+        heading = [
+            "Workload",
+            "Tool",
+            "Median",
+            "÷ untraced",
+            "By round",
+            "Means",
+            "Added ÷ nsys's",
+        ]
+        print_table(heading, rows)
+
+    def accuracy(self) -> None:
+        """Start-up is taken out, as the difference between a long trace and a short one."""
+        progress("measuring growth and accuracy")
+        short, long, sampled = (
+            self.start("launch-bound", tool) for tool in ["gputrace", "gputrace", "sampled"]
+        )
+        profiled = self.start("launch-bound", "untraced", WORKER_PROFILER="kernels")
+        for worker in [short, long, sampled, profiled]:
+            worker.answer()
+        long.run(GROWTH_STEPS)
+        sampled.run(GROWTH_STEPS)
+        reference = profiled.run(PROFILED_STEPS)
+        finish([short, long, sampled, profiled])
+
+        def further(key: str) -> float:
+            first, last = (
+                sum(kernel[key] for kernel in worker.analysis("kernels")["kernels"])
+                for worker in [short, long]
+            )
+            return float(last - first) / GROWTH_STEPS
+
+        count, total_ns = further("count"), further("total_ns")
+        growth = (long.trace_bytes() - short.trace_bytes()) / GROWTH_STEPS / count
+        reference_ns = sum(reference) / PROFILED_STEPS
+        full, estimated = kernel_shares(long), kernel_shares(sampled)
+        top_ten = sorted(full, key=full.__getitem__)[-10:]
+        error = max(abs(full[name] - estimated.get(name, 0)) for name in top_ten)
+        print_table(
+            ["launch-bound", "gputrace", "torch.profiler"],
+            [
+                ["Kernels in a step", f"{count:g}", f"{len(reference) / PROFILED_STEPS:g}"],
+                ["Their time", f"{total_ns / 1e3:.1f} µs", f"{reference_ns / 1e3:.1f} µs"],
+                ["Difference", f"{total_ns / reference_ns - 1:+.1%}", ""],
+                ["Bytes for each further kernel", f"{growth:.1f}", ""],
+                ["Sampled: worst error in a top-ten share", f"{100 * error:.2f} points", ""],
+            ],
+        )
+
+    def memory(self) -> None:
+        progress(f"measuring memory over {MEMORY_KERNELS:,} graph kernels")
+        untraced, bare, traced = (
+            self.start("graph", tool) for tool in ["untraced", "cupti", "gputrace"]
+        )
+        for worker in [untraced, bare, traced]:
+            worker.answer()
+        steps = MEMORY_KERNELS // NATIVE_STEP_KERNELS // MEMORY_READINGS
+        bare.run(steps)
+        readings = []
+        for _ in range(MEMORY_READINGS):
+            traced.run(steps)
+            readings.append(traced.resident_bytes())
+        base, cupti, peak = (worker.resident_bytes("VmHWM") for worker in [untraced, bare, traced])
+        finish([untraced, bare, traced])
+        dropped = traced.analysis("report")["health"]["dropped_events"]
+        print_table(
+            [f"{MEMORY_KERNELS:,} graph kernels", "Resident memory"],
+            [
+                ["Untraced", f"{base / MIB:.0f} MiB"],
+                ["Added by CUPTI alone, at its peak", f"{(cupti - base) / MIB:.0f} MiB"],
+                ["Added by gputrace beyond that, at its peak", f"{(peak - cupti) / MIB:.0f} MiB"],
+                ["Change after the first tenth", f"{(readings[-1] - readings[0]) / MIB:+.1f} MiB"],
+                ["Events dropped", str(dropped)],
+            ],
+        )
+
+
+def kernel_shares(worker: Worker) -> dict[str, float]:
+    times: dict[str, int] = defaultdict(int)
+    for kernel in worker.analysis("kernels")["kernels"]:
+        times[kernel["name"]] += kernel["total_ns"] or 0
+    return {name: time / (sum(times.values()) or 1) for name, time in times.items()}
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parts = [*WORKLOADS, "accuracy", "memory"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    build = os.environ.get("GPUTRACE_BUILD") or HERE.parent / "build"
+    parser.add_argument("--build", type=Path, default=build, help="default: %(default)s")
+    parser.add_argument("--workloads", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, help="untraced always runs")
+    parser.add_argument("--rounds", type=positive, default=6, help="default: %(default)s")
+    parser.add_argument("--copies", type=positive, help="processes for each workload and tool")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave logs and traces there")
+    options = parser.parse_args()
+    if not (options.build / "libgputrace.so").exists():
+        parser.error(f"{options.build} holds no libgputrace.so: give the build with --build")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    with tempfile.TemporaryDirectory() as temporary:
+        directory = (options.keep or Path(temporary)).resolve()
+        directory.mkdir(parents=True, exist_ok=True)
+        run = Run(Bench(options.build.resolve(), directory))
+        try:
+            if names := [name for name in WORKLOADS if name in options.workloads]:
+                progress("starting the workers")
+                teams = {
+                    name: run.start_team(name, options.tools, options.copies) for name in names
+                }
+                run.time(teams, options.rounds)
+                finish(run.workers)
+            if "accuracy" in options.workloads:
+                run.attempt(run.accuracy)
+            if "memory" in options.workloads:
+                run.attempt(run.memory)
+        finally:
+            finish(run.workers)
+    return int(run.failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,51 @@
+"""Runs the workloads that the selected tests name, all at once, because a GPU's time is dear.
+
+Logs and traces stay under GPUTRACE_TEST_OUTPUT, if that is set.
+"""
+
+import ctypes
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from gpu_runs import Run, workloads
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "workloads(*names): what the fixture `runs` gives")
+
+
+def workload_names(test):
+    return [name for mark in test.iter_markers("workloads") for name in mark.args]
+
+
+@pytest.fixture(scope="session")
+def started(request, tmp_path_factory):
+    try:
+        result = ctypes.CDLL("libcuda.so.1").cuInit(0)
+    except OSError as error:
+        pytest.skip(f"needs a GPU: {error}")
+    if result != 0:
+        pytest.skip(f"needs a GPU: cuInit returned {result}")
+    output = Path(os.environ.get("GPUTRACE_TEST_OUTPUT") or tmp_path_factory.mktemp("gpu"))
+    names = {name for test in request.session.items for name in workload_names(test)}
+    table = workloads()
+    for name in names:
+        shutil.rmtree(output / name, ignore_errors=True)
+    with ThreadPoolExecutor(len(names)) as pool:
+        yield {
+            name: pool.submit(Run(table[name], output.resolve() / name).execute) for name in names
+        }
+
+
+@pytest.fixture
+def runs(request, started):
+    """The test's workloads, which have all succeeded."""
+    finished = [started[name].result() for name in workload_names(request.node)]
+    for run in finished:
+        if run.status != 0:
+            pytest.fail(run.describe(), pytrace=False)
+    return finished

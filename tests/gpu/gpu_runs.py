@@ -1,0 +1,169 @@
+"""The workloads of the GPU tests, and one run of one of them."""
+
+import contextlib
+import ctypes
+import functools
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from support import GPUTRACE, ROOT, SHIM
+from support.cuda_trace import cuda_images
+
+SOURCES = Path(__file__).resolve().parent / "workloads"
+EXAMPLES = ROOT / "examples"
+TIMEOUT_SECONDS = 120
+LOG_TAIL_CHARACTERS = 1500
+
+
+@dataclass
+class Workload:
+    command: list
+    traced: bool = True
+    env: dict = field(default_factory=dict)
+    nvcc: list = field(default_factory=list)  # the arguments that build ./program first
+
+
+def python(script, *arguments, **options):
+    return Workload([sys.executable, SOURCES / script, *arguments], **options)
+
+
+def native(*nvcc):
+    return Workload(["./program"], nvcc=list(nvcc))
+
+
+def torchrun(script, *arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        place = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *place]
+    return Workload([*launcher, SOURCES / script, *arguments])
+
+
+def driver_path():
+    """Of the driver that this process has loaded."""
+    return re.search(r"/\S*/libcuda\.so\S*", Path("/proc/self/maps").read_text())[0]
+
+
+def workloads():
+    train = [EXAMPLES / "train.py", "--steps=20"]
+    table = {
+        "train": python(*train),
+        "train-profiled": python("whole_script.py", *train, traced=False),
+        "jax": python("with_jax.py", env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}),
+        "cupy": python("with_cupy.py"),
+        "numba": python("with_numba.py"),
+        "ranks": torchrun("ranks.py"),
+        "data-loader": python("data_loader.py"),
+        "known-lines": python("known_lines.py"),
+        "own-profiler": python("own_profiler.py"),
+        "own-profiler-untraced": python("own_profiler.py", traced=False),
+        "black-scholes": native(EXAMPLES / "black_scholes.cu"),
+        "threads": native(SOURCES / "threads.cu", "--default-stream=per-thread"),
+        "direct": native(SOURCES / "direct.cu", f"-Xlinker={driver_path()}"),
+    }
+    for model in ["resnet", "compiled", "compiled-graphs"]:
+        table[model] = python("models.py", model)
+        profiled = {"traced": False, "env": {"WORKLOAD_PROFILED": "1"}}
+        table[f"{model}-profiled"] = python("models.py", model, **profiled)
+    return table
+
+
+def demangled(name):
+    """As torch.profiler does it."""
+    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    demangle.restype = ctypes.c_char_p
+    return (demangle(name.encode(), None, None, None) or name.encode()).decode()
+
+
+class Run:
+    def __init__(self, workload, directory):
+        self.workload = workload
+        self.directory = directory
+        self.trace = directory / "trace"
+        self.log = directory / "log"
+        self.status = None
+
+    def call(self, command, env):
+        with open(self.log, "a") as log:
+            print("$", *command, file=log, flush=True)
+            process = subprocess.Popen(
+                command,
+                env={**os.environ, "PYTHONFAULTHANDLER": "1", **env},
+                cwd=self.directory,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        try:
+            return process.wait(TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            for number in [signal.SIGABRT, signal.SIGKILL]:  # the first has Python print its stacks
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, number)
+                time.sleep(1)
+            process.wait()
+            return f"still running after {TIMEOUT_SECONDS} s"
+
+    def execute(self):
+        self.directory.mkdir(parents=True)
+        if self.workload.nvcc and self.call(["nvcc", "-o", "program", *self.workload.nvcc], {}):
+            self.status = "not built"
+            return self
+        tracing = {"LD_PRELOAD": SHIM, "GPUTRACE_DIR": self.trace} if self.workload.traced else {}
+        self.status = self.call(self.workload.command, {**tracing, **self.workload.env})
+        return self
+
+    def describe(self):
+        log = re.sub(r"\nFACTS .*\n", "", self.log.read_text(errors="replace"))
+        return f"{self.directory}: status {self.status}\n{log[-LOG_TAIL_CHARACTERS:]}"
+
+    def facts(self, key):
+        """What the workload's processes told, where it includes `key`."""
+        lines = re.findall(r"^FACTS (.*)", self.log.read_text(errors="replace"), re.M)
+        return [facts for facts in map(json.loads, lines) if key in facts]
+
+    def json(self, subcommand):
+        command = [GPUTRACE, subcommand, "--json", self.trace]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert result.returncode in (0, 1), result.stderr
+        return json.loads(result.stdout)
+
+    @functools.cached_property
+    def kernels(self):
+        return self.json("kernels")["kernels"]
+
+    def counts(self):
+        counts = Counter()
+        for kernel in self.kernels:
+            counts[kernel["name"]] += kernel["count"]
+        return counts
+
+    @functools.cached_property
+    def images(self):
+        images = cuda_images(self.trace)
+        for image in images:
+            print(f"pid {image.pid}: timing {image.timing}, failures {image.failures[:3]}")
+        return images
+
+    def sections(self):
+        """For each process with a section, how often each kernel ran inside it."""
+        return [
+            Counter(
+                image.string(event.name)
+                for image in self.images
+                if image.pid == facts["pid"]
+                for event in image.events("KERNEL")
+                if facts["start_ns"] < event.start_ns < facts["end_ns"]
+            )
+            for facts in self.facts("start_ns")
+        ]
