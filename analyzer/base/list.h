@@ -1,5 +1,5 @@
 // A growing array. It starts as zeros. Pushing moves the items, so lists of things that others
-// point to hold pointers.
+// point to hold pointers. One with items but no capacity borrows them, and copies them to grow.
 #pragma once
 
 #include <stdlib.h>
@@ -17,6 +17,8 @@ static inline void *list_room(void *items, size_t count, size_t *capacity, size_
 {
     if (count < *capacity)
         return items;
+    if (count && !*capacity)
+        items = memory_copy(items, count * item_size);
     *capacity = count ? count * 2 : 4;
     return memory_resize(items, *capacity, item_size);
 }

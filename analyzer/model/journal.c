@@ -4,21 +4,30 @@
 
 #include "analyzer/base/text.h"
 
-// A lost frame leaves a hole in a series of numbers. No frame defines more than this.
-#define NUMBER_MAX_GAP 100000
+#define TEXT_MAX_BYTES ((size_t)1 << 20)
+#define STACK_MAX_DEPTH 4096
 
-// Makes `value` the item with this number, or fails the cursor.
-#define NUMBERED_SET(in, list, number, value)                                                   \
-    do {                                                                                        \
-        (in)->failed |= (number) <= (list)->count || (number) - (list)->count > NUMBER_MAX_GAP; \
-        while (!(in)->failed && (list)->count < (number))                                       \
-            list_push(list, (list)->count + 1 == (number) ? (value) : NULL);                    \
+// Makes `value` the item with this number, or fails the cursor. Lost frames leave holes.
+#define NUMBERED_SET(in, process, list, number, value)                                    \
+    do {                                                                                  \
+        (in)->failed |= !holes_allow(process, (process)->list.count, number);             \
+        while (!(in)->failed && (process)->list.count < (number))                         \
+            list_push(&(process)->list, (process)->list.count + 1 == (number) ? (value) : NULL); \
     } while (0)
+
+static bool holes_allow(struct process *process, size_t count, uint64_t number)
+{
+    if (number <= count || number - count - 1 > process->spare_numbers)
+        return false;
+    process->spare_numbers -= number - count - 1;
+    return true;
+}
 
 char *cursor_text(struct cursor *in)
 {
     struct cursor bytes = cursor_bytes(in);
-    return text_copy((const char *)bytes.at, cursor_left(&bytes));
+    in->failed |= cursor_left(&bytes) > TEXT_MAX_BYTES;
+    return text_copy((const char *)bytes.at, in->failed ? 0 : cursor_left(&bytes));
 }
 
 static char *cursor_text_if(struct cursor *in, bool wanted)
@@ -97,11 +106,11 @@ static void needs_decode(struct object *object, struct cursor *in)
         list_push(&object->linkage.versions, cursor_text(in));
 }
 
-static void object_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+static void object_decode(struct process *process, struct cursor *in)
 {
     struct object *object = NEW(struct object);
     object->number = cursor_u32(in);
-    object->loaded_ns = start_ns + cursor_number(in);
+    object->loaded_ns = process->start_ns + cursor_number(in);
     object->namespace = cursor_u32(in);
     object->flags = cursor_u32(in);
     object->path = cursor_text(in);
@@ -116,25 +125,25 @@ static void object_decode(struct process *process, struct cursor *in, uint64_t s
     object->linkage.rpath = cursor_text_if(in, object->flags & OBJECT_HAS_RPATH);
     object->linkage.runpath = cursor_text_if(in, object->flags & OBJECT_HAS_RUNPATH);
     needs_decode(object, in);
-    NUMBERED_SET(in, &process->objects, object->number, object);
+    NUMBERED_SET(in, process, objects, object->number, object);
     if (!in->failed)
         list_push(&process->steps, (struct step){STEP_OBJECT, object, NULL});
 }
 
-static void unload_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+static void unload_decode(struct process *process, struct cursor *in)
 {
     struct object *object = CURSOR_ITEM(in, &process->objects);
     if (!object)
         return;
-    object->unloaded_ns = start_ns + cursor_number(in);
+    process_set_unloaded(process, object, process->start_ns + cursor_number(in));
     list_push(&process->steps, (struct step){STEP_UNLOAD, object, NULL});
 }
 
-static void call_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+static void call_decode(struct process *process, struct cursor *in)
 {
     struct call *call = NEW(struct call);
     uint64_t number = cursor_number(in);
-    call->start_ns = start_ns + cursor_number(in);
+    call->start_ns = process->start_ns + cursor_number(in);
     call->thread = cursor_u32(in);
     call->api = cursor_u32(in);
     call->requester = CURSOR_ITEM(in, &process->objects);
@@ -146,15 +155,17 @@ static void call_decode(struct process *process, struct cursor *in, uint64_t sta
     call->directory = CURSOR_ITEM(in, &process->strings);
     call->native_stack = CURSOR_ITEM(in, &process->native_stacks);
     call->python_frame = CURSOR_ITEM(in, &process->python_frames);
-    NUMBERED_SET(in, &process->calls, number, call);
+    NUMBERED_SET(in, process, calls, number, call);
     if (!in->failed)
         list_push(&process->steps, (struct step){STEP_CALL, NULL, call});
 }
 
-static void result_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+static void result_decode(struct process *process, struct cursor *in)
 {
-    struct call *call = CURSOR_ITEM(in, &process->calls);
-    uint64_t time_ns = start_ns + cursor_number(in);
+    uint64_t number = cursor_number(in);
+    // A call that was under way at a fork belongs to the parent.
+    struct call *call = number > process->inherited_calls ? NUMBERED(&process->calls, number) : NULL;
+    uint64_t time_ns = process->start_ns + cursor_number(in);
     uint64_t outcome = cursor_number(in);
     bool just_returned = cursor_number(in);
     const struct object *opened = CURSOR_ITEM(in, &process->objects);
@@ -174,7 +185,7 @@ static void string_decode(struct process *process, struct cursor *in)
 {
     uint64_t number = cursor_number(in);
     const char *text = cursor_text(in);
-    NUMBERED_SET(in, &process->strings, number, text);
+    NUMBERED_SET(in, process, strings, number, text);
 }
 
 static void native_stack_decode(struct process *process, struct cursor *in)
@@ -184,9 +195,10 @@ static void native_stack_decode(struct process *process, struct cursor *in)
     for (size_t count = cursor_count(in); count && !in->failed; count--) {
         struct native_frame frame = {.object = CURSOR_ITEM(in, &process->objects)};
         frame.offset = cursor_number(in);
+        in->failed |= count > STACK_MAX_DEPTH;
         list_push(&stack->frames, frame);
     }
-    NUMBERED_SET(in, &process->native_stacks, number, stack);
+    NUMBERED_SET(in, process, native_stacks, number, stack);
 }
 
 static void python_frame_decode(struct process *process, struct cursor *in)
@@ -197,14 +209,16 @@ static void python_frame_decode(struct process *process, struct cursor *in)
     frame->file = or_unknown(CURSOR_ITEM(in, &process->strings));
     frame->function = or_unknown(CURSOR_ITEM(in, &process->strings));
     frame->line = cursor_u32(in);
-    NUMBERED_SET(in, &process->python_frames, number, frame);
+    frame->depth = frame->caller ? frame->caller->depth + 1 : 1;
+    in->failed |= frame->depth > STACK_MAX_DEPTH;
+    NUMBERED_SET(in, process, python_frames, number, frame);
 }
 
-static void failure_decode(struct process *process, struct cursor *in, uint64_t start_ns)
+static void failure_decode(struct process *process, struct cursor *in)
 {
     struct driver_failure *failure = NEW(struct driver_failure);
     uint64_t number = cursor_number(in);
-    failure->first_ns = start_ns + cursor_number(in);
+    failure->first_ns = process->start_ns + cursor_number(in);
     failure->function = or_unknown(CURSOR_ITEM(in, &process->strings));
     failure->result = cursor_u32(in);
     failure->result_name = CURSOR_ITEM(in, &process->strings);
@@ -212,7 +226,7 @@ static void failure_decode(struct process *process, struct cursor *in, uint64_t 
     failure->native_stack = CURSOR_ITEM(in, &process->native_stacks);
     failure->python_frame = CURSOR_ITEM(in, &process->python_frames);
     failure->code_object = CURSOR_ITEM(in, &process->objects);
-    NUMBERED_SET(in, &process->failures, number, failure);
+    NUMBERED_SET(in, process, failures, number, failure);
 }
 
 static void kernel_decode(struct process *process, struct cursor *in)
@@ -227,7 +241,7 @@ static void kernel_decode(struct process *process, struct cursor *in)
     kernel->ptx_architecture = cursor_u32(in);
     kernel->registers = cursor_u32(in);
     kernel->static_shared_bytes = cursor_u32(in);
-    NUMBERED_SET(in, &process->kernels, number, kernel);
+    NUMBERED_SET(in, process, kernels, number, kernel);
 }
 
 static void timing_decode(struct process *process, struct cursor *in)
@@ -282,8 +296,7 @@ static void own_decode(struct process *process, uint64_t kind, struct cursor *in
     }
 }
 
-bool journal_decode(struct process *process, uint64_t kind, struct cursor *in, uint64_t start_ns,
-                    bool inherited)
+bool journal_decode(struct process *process, uint64_t kind, struct cursor *in)
 {
     switch (kind) {
     case RECORD_COMMAND:
@@ -306,26 +319,25 @@ bool journal_decode(struct process *process, uint64_t kind, struct cursor *in, u
         python_frame_decode(process, in);
         break;
     case RECORD_OBJECT:
-        object_decode(process, in, start_ns);
+        object_decode(process, in);
         break;
     case RECORD_UNLOAD:
-        unload_decode(process, in, start_ns);
+        unload_decode(process, in);
         break;
     case RECORD_CALL:
-        call_decode(process, in, start_ns);
+        call_decode(process, in);
         break;
     case RECORD_RESULT:
-        result_decode(process, in, start_ns);
+        result_decode(process, in);
         break;
     case RECORD_FAILURE:
-        failure_decode(process, in, start_ns);
+        failure_decode(process, in);
         break;
     case RECORD_KERNEL:
         kernel_decode(process, in);
         break;
     default:
-        if (!inherited)
-            own_decode(process, kind, in);
+        own_decode(process, kind, in);
     }
     return !in->failed;
 }

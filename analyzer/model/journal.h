@@ -13,9 +13,6 @@ struct fork_origin {
 char *cursor_text(struct cursor *in);
 char *cursor_optional_text(struct cursor *in);
 
-// Each returns false if the record is damaged.
+// Each returns false if the record is damaged, or past a limit.
 bool journal_decode_image(struct process *process, struct cursor *in, struct fork_origin *origin);
-// `inherited` records come from before a fork: what is about the parent alone is left out.
-// `start_ns` is the start of the image that wrote the record.
-bool journal_decode(struct process *process, uint64_t kind, struct cursor *in, uint64_t start_ns,
-                    bool inherited);
+bool journal_decode(struct process *process, uint64_t kind, struct cursor *in);

@@ -4,6 +4,20 @@
 
 #include "analyzer/base/text.h"
 
+uint64_t process_unloaded_ns(const struct process *process, const struct object *object)
+{
+    return object->number <= process->unloaded_ns.count
+               ? process->unloaded_ns.items[object->number - 1]
+               : 0;
+}
+
+void process_set_unloaded(struct process *process, const struct object *object, uint64_t time_ns)
+{
+    while (process->unloaded_ns.count < object->number)
+        list_push(&process->unloaded_ns, 0);
+    process->unloaded_ns.items[object->number - 1] = time_ns;
+}
+
 const char *process_variable(const struct process *process, const char *name)
 {
     list_each(variable, &process->variables)

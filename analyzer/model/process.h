@@ -18,8 +18,7 @@ struct object {
     // 0 if the load was still under way. process_object turns a number into the object.
     LIST(uint32_t) needed_providers;
     LIST(uint32_t) version_providers;
-    uint64_t loaded_ns;   // when the shim first saw it
-    uint64_t unloaded_ns; // 0 if it stayed
+    uint64_t loaded_ns; // when the shim first saw it
 };
 
 struct native_frame {
@@ -36,6 +35,7 @@ struct python_frame {
     const char *file;
     const char *function;
     uint32_t line;
+    uint32_t depth; // 1 for the outermost
 };
 
 struct call {
@@ -154,12 +154,14 @@ struct process {
     struct process *successor;
     bool forked; // the first `inherited_steps` steps then happened before the fork
     size_t inherited_steps;
+    size_t inherited_calls;
     enum ending ending;
     int ending_code; // the status or the signal
     uint64_t end_ns;
     LIST(struct child_end) child_ends;
     int stopped_errno; // not 0 if recording failed part of the way
 
+    // A forked image shares with its parent the items that these lists had at the fork.
     LIST(struct step) steps;
     // Item N - 1 has the number N; NULL where its record was lost.
     LIST(struct object *) objects;
@@ -169,6 +171,9 @@ struct process {
     LIST(struct python_frame *) python_frames;
     LIST(struct driver_failure *) failures;
     LIST(struct kernel_code *) kernels;
+
+    LIST(uint64_t) unloaded_ns; // see process_unloaded_ns
+    size_t spare_numbers;       // while decoding: how many more holes those lists may get
 
     uint64_t cuda_start_ns; // 0 if cuInit never succeeded
     const struct object *driver;
@@ -191,6 +196,9 @@ static inline const char *process_string(const struct process *process, uint64_t
     return NUMBERED(&process->strings, number);
 }
 
+// 0 if the object stayed in this image.
+uint64_t process_unloaded_ns(const struct process *process, const struct object *object);
+void process_set_unloaded(struct process *process, const struct object *object, uint64_t time_ns);
 // As it was at start; NULL if unset or not on the allow-list.
 const char *process_variable(const struct process *process, const char *name);
 // Records how it ended, from a status that wait gave.

@@ -3,90 +3,9 @@
 #include <uthash.h>
 
 #include "analyzer/base/text.h"
-#include "analyzer/model/journal.h"
+#include "analyzer/model/images.h"
 #include "analyzer/model/machines.h"
-#include "analyzer/trace/frames.h"
-
-#define FORK_MAX_DEPTH 256
-
-struct journal_read {
-    struct recording *recording;
-    struct process *process;
-    const char *file;
-    uint64_t frame_limit;
-    unsigned depth;    // 0 for the process's own journal, 1 for its parent's, ...
-    uint64_t start_ns; // of the image that wrote the file; 0 until its first record
-};
-
-static bool journal_read(struct journal_read *read, struct error *err);
-
-static void inheritance_read(const struct journal_read *read, const struct fork_origin *origin)
-{
-    struct journal_read parent = {.recording = read->recording,
-                                  .process = read->process,
-                                  .file = text_format("%s" SUFFIX_JOURNAL, origin->image),
-                                  .frame_limit = origin->frames,
-                                  .depth = read->depth + 1};
-    struct error err = {0};
-    if (parent.depth > FORK_MAX_DEPTH)
-        error_set(&err, "it is more than %d forks deep", FORK_MAX_DEPTH);
-    else if (strchr(origin->image, '/'))
-        error_set(&err, "its parent's name is not a file name");
-    else if (origin->frames)
-        journal_read(&parent, &err);
-    if (err.message)
-        damage_note(&read->recording->damage, 1, "what %s had before its fork is unknown: %s",
-                    read->process->image, err.message);
-    free(err.message);
-    free((char *)parent.file);
-    read->process->forked = true;
-    read->process->inherited_steps = read->process->steps.count;
-}
-
-static bool record_apply(struct journal_read *read, uint64_t kind, struct cursor *in)
-{
-    if (read->start_ns)
-        return journal_decode(read->process, kind, in, read->start_ns, read->depth > 0);
-    struct process ancestor = {0};
-    struct process *writer = read->depth ? &ancestor : read->process;
-    struct fork_origin origin;
-    if (kind != RECORD_IMAGE || !journal_decode_image(writer, in, &origin))
-        return false;
-    read->start_ns = writer->start_ns;
-    if (origin.image)
-        inheritance_read(read, &origin);
-    return true;
-}
-
-static bool journal_read(struct journal_read *read, struct error *err)
-{
-    struct frames frames = {0};
-    bool opened = frames_open(&frames, &read->recording->trace, read->file, err);
-    struct frame_header header;
-    for (struct cursor content; opened && frames_next(&frames, &header, &content);) {
-        if (header.sequence > read->frame_limit)
-            break;
-        if (header.content != FRAME_RECORDS)
-            continue;
-        uint64_t kind;
-        for (struct cursor in; !content.failed && cursor_record(&content, &kind, &in);)
-            content.failed = !record_apply(read, kind, &in);
-        if (content.failed)
-            frames.skipped_bytes += header.packed_size;
-    }
-    if (frames.newer_version)
-        error_set(err,
-                  "%s has trace format version %u, and this gputrace reads up to %d: upgrade it",
-                  read->file, frames.newer_version, FORMAT_VERSION);
-    else if (opened && !read->start_ns)
-        error_set(err, "%s %s", read->file,
-                  frames.bytes.size ? "is damaged at its start, or was not written by gputrace"
-                                    : "is empty");
-    else if (opened)
-        frames_note_damage(&frames, &read->recording->damage);
-    frames_deinit(&frames);
-    return read->start_ns != 0;
-}
+#include "format/files.h"
 
 static void stop_note(struct recording *recording, const char *file)
 {
@@ -190,17 +109,7 @@ bool recording_open(const char *path, struct recording *recording, struct error 
     *recording = (struct recording){0};
     if (!trace_open(path, &recording->trace, err))
         return false;
-    list_each(file, &recording->trace.files) {
-        if (!text_ends_with(*file, SUFFIX_JOURNAL))
-            continue;
-        struct process *process = NEW(struct process);
-        process->image = text_copy(*file, strlen(*file) - strlen(SUFFIX_JOURNAL));
-        struct journal_read read = {recording, process, *file, UINT64_MAX, 0, 0};
-        if (journal_read(&read, err))
-            list_push(&recording->processes, process);
-        else
-            damage_note(&recording->damage, 1, "%s", err->message);
-    }
+    images_read(recording);
     list_each(file, &recording->trace.files)
         if (text_ends_with(*file, SUFFIX_STOPPED))
             stop_note(recording, *file);

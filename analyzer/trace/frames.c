@@ -24,9 +24,26 @@ static bool frame_unpack(struct frames *frames, const struct frame_header *heade
            header->raw_size;
 }
 
+static const uint32_t MAGIC = FRAME_SKIPPABLE_MAGIC;
+
+uint64_t frames_claimed_bytes(const struct frames *frames)
+{
+    uint64_t total = 0;
+    struct frame_header header;
+    const uint8_t *end = frames->bytes.data + frames->bytes.size;
+    for (const uint8_t *at = frames->bytes.data;
+         (at = memmem(at, (size_t)(end - at), &MAGIC, sizeof MAGIC)) &&
+         (size_t)(end - at) >= sizeof header;
+         at++) {
+        memcpy(&header, at, sizeof header);
+        if (frame_header_intact(&header) && header.raw_size <= FRAME_MAX_BYTES)
+            total += header.raw_size;
+    }
+    return total;
+}
+
 static void damage_skip(struct frames *frames)
 {
-    static const uint32_t MAGIC = FRAME_SKIPPABLE_MAGIC;
     const uint8_t *at = frames->bytes.data + frames->offset;
     size_t left = frames->bytes.size - frames->offset;
     const uint8_t *next = memmem(at + 1, left - 1, &MAGIC, sizeof MAGIC);
@@ -35,21 +52,30 @@ static void damage_skip(struct frames *frames)
     frames->offset += skipped;
 }
 
+// A later version may check its header another way, so its checksum proves nothing. But if the
+// checksum fits our own version's number, the number is what was damaged.
+static bool header_is_newer(struct frame_header header)
+{
+    bool is_higher = header.skippable_magic == FRAME_SKIPPABLE_MAGIC && header.tag == FRAME_TAG &&
+                     header.version > FORMAT_VERSION;
+    header.version = FORMAT_VERSION;
+    return is_higher && !frame_header_intact(&header);
+}
+
 bool frames_next(struct frames *frames, struct frame_header *header, struct cursor *content)
 {
     for (size_t left; (left = frames->bytes.size - frames->offset) >= sizeof *header;) {
         const uint8_t *at = frames->bytes.data + frames->offset;
         memcpy(header, at, sizeof *header);
         bool intact = frame_header_intact(header);
-        // A later version may check its header another way. After a frame of ours, though, a
-        // higher number is damage.
-        if (!frames->offset && header->skippable_magic == FRAME_SKIPPABLE_MAGIC &&
-            header->tag == FRAME_TAG && header->version > FORMAT_VERSION) {
+        // After a frame of ours, a higher number is damage.
+        if (!frames->offset && header_is_newer(*header)) {
             frames->newer_version = header->version;
             return false;
         }
         if (intact && header->packed_size > left - sizeof *header)
             break;
+        frames->has_oversized |= intact && header->raw_size > FRAME_MAX_BYTES;
         if (intact && frame_unpack(frames, header, at + sizeof *header, content)) {
             frames->offset += sizeof *header + header->packed_size;
             frames->intact++;
@@ -63,7 +89,10 @@ bool frames_next(struct frames *frames, struct frame_header *header, struct curs
 
 void frames_note_damage(const struct frames *frames, struct damage *damage)
 {
-    if (frames->skipped_bytes)
+    if (frames->has_oversized)
+        damage_note(damage, frames->skipped_bytes, "%s has a frame over the limit of %u MiB",
+                    frames->file, FRAME_MAX_BYTES >> 20);
+    else if (frames->skipped_bytes)
         damage_note(damage, frames->skipped_bytes, "%s has %zu damaged bytes, which were skipped",
                     frames->file, frames->skipped_bytes);
     if (frames->cut_bytes)

@@ -13,12 +13,15 @@ struct frames {
     size_t skipped_bytes;   // in damaged stretches
     size_t cut_bytes;       // of an incomplete frame at the end
     unsigned newer_version; // not 0 if a later gputrace wrote the file; nothing is read then
+    bool has_oversized;
     struct ZSTD_DCtx_s *zstd;
 };
 
 // `frames` starts as zeros, and may be used for one file after another.
 bool frames_open(struct frames *frames, const struct trace *trace, const char *file,
                  struct error *err);
+// What all the frames say they unpack to, found without unpacking any.
+uint64_t frames_claimed_bytes(const struct frames *frames);
 // `content` is valid until the next call.
 bool frames_next(struct frames *frames, struct frame_header *header, struct cursor *content);
 void frames_note_damage(const struct frames *frames, struct damage *damage);

@@ -9,6 +9,8 @@
 #include "analyzer/base/text.h"
 #include "format/files.h"
 
+#define DAMAGE_MAX_NOTES 10
+
 static bool is_trace_file(const char *name)
 {
     static const char *const SUFFIXES[] = {SUFFIX_JOURNAL, SUFFIX_SEGMENT, SUFFIX_RING,
@@ -177,7 +179,8 @@ void damage_note(struct damage *damage, uint64_t lost_bytes, const char *format,
 {
     va_list arguments;
     va_start(arguments, format);
-    char *note = text_vformat(format, arguments);
+    char *note = damage->notes.count < DAMAGE_MAX_NOTES ? text_vformat(format, arguments)
+                                                        : text_format("and more is damaged");
     va_end(arguments);
     list_each(known, &damage->notes) {
         if (text_equal(*known, note)) {

@@ -35,7 +35,7 @@ static json_t *object_json(const struct process *process, const struct object *o
                      text_json(object->linkage.runpath), "build_id",
                      text_json(object->linkage.build_id), "needed",
                      texts_json(&object->linkage.needed), "versions_from", providers, "namespace",
-                     object->namespace, "unloaded", object->unloaded_ns != 0);
+                     object->namespace, "unloaded", process_unloaded_ns(process, object) != 0);
 }
 
 static json_t *call_json(const struct call *call)
