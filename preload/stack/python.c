@@ -18,13 +18,23 @@ void python_object_removed(const struct object *object)
     autograd_object_removed(object);
 }
 
-static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
+FRAMES_INLINE uint64_t frames_key(const struct python_layout *layout, uintptr_t frame, uint64_t key)
 {
-    struct walk walk = {NULL, thread->layout, thread->frame, 0};
-    uint64_t key = cache_key(ASK_STACK, caller);
+    struct walk walk = {NULL, layout, frame, 0};
     for (struct site site; walk_next(&walk, &site);)
         key = cache_key(key, site.stamp);
     return cache_key(key, walk.frame != 0);
+}
+
+// Unrolled, the loop gives each version a walk of its own, with constant offsets.
+static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
+{
+    uint64_t key = cache_key(ASK_STACK, caller);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
+        if (python_layouts[i].minor == thread->layout->minor)
+            key = frames_key(&python_layouts[i], thread->frame, key);
+    return key;
 }
 
 uint32_t python_stack_record(void)

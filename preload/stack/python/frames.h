@@ -36,14 +36,13 @@ struct characters {
 FRAMES_INLINE struct characters string_characters(const struct walk *walk, uintptr_t string)
 {
     uint32_t state = reader_int(walk->reader, string + STRING_STATE);
-    struct characters characters = {string + walk->layout->compact_data,
-                                    reader_word(walk->reader, string + OBJECT_LENGTH),
-                                    STRING_WIDTH(state), state & STRING_IS_COMPACT};
-    if (!characters.follow_header)
-        characters.data = reader_word(walk->reader, characters.data);
-    else if (state & STRING_IS_ASCII)
-        characters.data = string + walk->layout->ascii_data;
-    return characters;
+    uint64_t count = reader_word(walk->reader, string + OBJECT_LENGTH);
+    if (__builtin_expect(state & STRING_IS_COMPACT && state & STRING_IS_ASCII, true))
+        return (struct characters){string + walk->layout->ascii_data, count, 1, true};
+    uintptr_t data = string + walk->layout->compact_data;
+    if (state & STRING_IS_COMPACT)
+        return (struct characters){data, count, STRING_WIDTH(state), true};
+    return (struct characters){reader_word(walk->reader, data), count, STRING_WIDTH(state), false};
 }
 
 // Where the content is shorter than 16 bytes, this reads the object's header.
@@ -69,8 +68,9 @@ FRAMES_INLINE uint64_t code_stamp(const struct walk *walk, uintptr_t code)
     if (layout->code_version)
         return file ^ (uint64_t)reader_int(walk->reader, code + layout->code_version) << 32;
     uintptr_t lines = reader_word(walk->reader, code + layout->code_lines);
+    uintptr_t name = reader_word(walk->reader, code + layout->code_name); // interned, so hashed
     return string_stamp(walk, file) + reader_word(walk->reader, file + STRING_HASH) +
-           string_stamp(walk, reader_word(walk->reader, code + layout->code_name)) +
+           (name ^ reader_word(walk->reader, name + STRING_HASH)) +
            tail_stamp(walk, lines + BYTES_DATA + reader_word(walk->reader, lines + OBJECT_LENGTH)) +
            reader_int(walk->reader, code + layout->code_first_line);
 }

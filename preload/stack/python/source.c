@@ -46,7 +46,8 @@ static void string_copy(const struct walk *walk, uintptr_t field, char *text, si
 static bool file_find_in(const char *directory, char file[PATH_MAX])
 {
     static char path[PATH_MAX];
-    int length = snprintf(path, sizeof path, "%s/%s", strcmp(directory, "/") ? directory : "", file);
+    int length =
+        snprintf(path, sizeof path, "%s/%s", strcmp(directory, "/") ? directory : "", file);
     if (!directory[0] || length >= PATH_MAX || access(path, F_OK) != 0)
         return false;
     memcpy(file, path, (size_t)length + 1);
