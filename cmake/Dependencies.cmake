@@ -36,7 +36,7 @@ endif()
 # The shim needs the headers of CUDA 12 or later. It runs with older drivers too.
 function(cuda_headers_usable result directory)
   set(${result} FALSE PARENT_SCOPE)
-  if(EXISTS ${directory}/cuda.h)
+  if(EXISTS ${directory}/cuda.h AND EXISTS ${directory}/nvtx3/nvToolsExt.h)
     file(STRINGS ${directory}/cuda.h line REGEX "^#define CUDA_VERSION 1[2-9][0-9][0-9][0-9]")
     if(line AND (EXISTS ${directory}/cupti_activity.h OR
                  EXISTS ${directory}/../extras/CUPTI/include/cupti_activity.h))

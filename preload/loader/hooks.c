@@ -9,6 +9,7 @@
 
 #include "preload/arch/arch.h"
 #include "preload/cuda/imports.h"
+#include "preload/cuda/nvtx.h"
 #include "preload/loader/calls.h"
 #include "preload/loader/linkmap.h"
 #include "preload/loader/objects.h"
@@ -189,6 +190,8 @@ static bool lookup_begin(void *handle, const char *symbol, const char *version, 
 void *dlsym_choose(void *handle, const char *symbol, void *unused, void *caller)
 {
     (void)unused;
+    if (nvtx_is_asking(handle, symbol))
+        return nvtx_answer;
     return lookup_begin(handle, symbol, NULL, caller) ? dlsym_observed : real_loader()->dlsym;
 }
 

@@ -5,3 +5,7 @@ add_library(python_stack_timer SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:shim>
             ${PROJECT_SOURCE_DIR}/benchmarks/python_stacks/timer.c)
 target_link_libraries(python_stack_timer PRIVATE $<TARGET_PROPERTY:shim,LINK_LIBRARIES>)
 target_link_options(python_stack_timer PRIVATE LINKER:--exclude-libs=ALL)
+
+add_executable(ranges programs/ranges.c)
+target_include_directories(ranges SYSTEM PRIVATE ${CUDA_INCLUDES})
+target_link_libraries(ranges PRIVATE dl pthread)

@@ -14,6 +14,7 @@ from stacks import (
     recorded,
 )
 from support import ROOT, conda_prefix
+from support.fake_cuda import PYTHON_PRELUDE
 
 SOURCES = ROOT / "preload" / "stack" / "python"
 every_interpreter = pytest.mark.parametrize("python", INTERPRETERS, indirect=True)
@@ -178,3 +179,22 @@ def test_the_limit_of_frames(work):
     left_out = ("<gputrace>", "<inner frames left out>", 0)
     assert stacks["filling"][-1] == [left_out, ("<string>", "<module>", 6)]
     assert stacks["known"][-1] == stacks["known"][0]
+
+
+@every_family
+def test_launches_carry_their_lines(work, fake_cuda, python):
+    script = work.write(
+        "train.py",
+        f"""\
+        {PYTHON_PRELUDE}
+        def step():
+            cuda(b"launch first")
+            cuda(b"launch second; threads 1 {{ launch elsewhere }}")
+        for _ in range(2):
+            step()
+        """,
+    )
+    stacks = recorded(work.trace([python, "train.py"], fake_cuda.env(), status=0).trace)
+    for kernel, line in ("first", 3), ("second", 4):
+        assert stacks[kernel] == [[(str(script), "step", line), (str(script), "<module>", 6)]] * 2
+    assert stacks["elsewhere"] == [[], []]

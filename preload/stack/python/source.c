@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include "preload/record/journal.h"
+#include "preload/record/utf8.h"
 
 #define LINE_TABLE_MAX_BYTES ((uint64_t)4 << 20)
-#define UTF8_MAX_BYTES 4
-#define REPLACEMENT_CHARACTER 0xFFFD
 
 // Guarded by the journal's lock. A forked child keeps it.
 static char first_directory[PATH_MAX];
@@ -21,17 +20,10 @@ void source_note_directory(void)
 static char *character_store(char *at, uint32_t character)
 {
     // Python holds a byte of a file name that it could not decode as U+DC00 plus that byte.
-    if (character < 0x80 || (character >= 0xDC80 && character <= 0xDCFF)) {
-        *at = (char)character;
-        return at + 1;
-    }
-    if ((character >= 0xD800 && character <= 0xDFFF) || character > 0x10FFFF)
-        character = REPLACEMENT_CHARACTER;
-    unsigned following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    *at++ = (char)(0xFF80U >> following | character >> 6 * following);
-    while (following--)
-        *at++ = (char)(0x80 | (character >> 6 * following & 0x3F));
-    return at;
+    if (character < 0xDC80 || character > 0xDCFF)
+        return utf8_store(at, character);
+    *at = (char)character;
+    return at + 1;
 }
 
 static void string_copy(const struct walk *walk, uintptr_t field, char *text, size_t capacity)
