@@ -71,11 +71,10 @@ uint32_t nvtx_wide_name(const wchar_t *text)
 {
     if (!text)
         return 0;
-    char narrow[NAME_MAX_BYTES + UTF8_MAX_BYTES];
+    char narrow[NAME_MAX_BYTES + UTF8_MAX_BYTES] = "";
     char *at = narrow;
     while (*text && at < narrow + NAME_MAX_BYTES)
         at = utf8_store(at, (uint32_t)*text++);
-    *at = '\0';
     return nvtx_name(narrow);
 }
 

@@ -4,6 +4,7 @@ import re
 import signal
 
 import pytest
+
 from support import BUILD
 from support.cuda_trace import FORMAT, cuda_images
 from support.fake_cuda import CLIENT_LIBRARY

@@ -35,8 +35,11 @@ static int (*_Atomic current_pass)(void);
 
 void autograd_object_added(const struct object *object)
 {
-    if (!current_pass && (current_pass = dynamic_function(object->map, CURRENT_PASS_SYMBOL)))
+    int (*function)(void) = dynamic_function(object->map, CURRENT_PASS_SYMBOL);
+    if (function && !current_pass) {
+        current_pass = function;
         torch_object = object->number;
+    }
 }
 
 void autograd_object_removed(const struct object *object)

@@ -68,7 +68,9 @@ void interpreter_object_removed(const struct object *object)
 // Needs the journal's lock: before 3.12, each call of Py_GetVersion rewrites its result.
 static void layout_choose(void)
 {
-    if (!python.layout && !(python.layout = layout_for_version(python.version())))
+    if (!python.layout)
+        python.layout = layout_for_version(python.version());
+    if (!python.layout)
         presence = PYTHON_ABSENT;
 }
 

@@ -67,7 +67,7 @@ class Parked:
     def __init__(self):
         arrived, self.leave = threading.Event(), threading.Lock()
         self.leave.acquire()
-        node = Node(lambda _: (arrived.set(), self.leave.acquire()) and None)
+        node = Node(lambda _: arrived.set() or self.leave.acquire())
         self.thread = in_thread(enter, engine.engine_run, 1, node, b"")
         arrived.wait()
 

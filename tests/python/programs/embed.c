@@ -8,8 +8,8 @@ static atomic_bool done;
 
 static void *keep_asking(void *unused)
 {
-    while (!done)
-        dlsym(RTLD_DEFAULT, "absent");
+    while (!done && !dlsym(RTLD_DEFAULT, "absent"))
+        continue;
     return unused;
 }
 
