@@ -18,7 +18,8 @@
 static struct {
     uint64_t kinds; // that it has on
     uint64_t last_call_ns;
-    bool has_profiled; // since we lent CUPTI
+    unsigned calls;    // since we lent CUPTI
+    bool has_profiled; // likewise
     bool keeps_cupti;  // it shut CUPTI down, or uses another copy
 } guest;
 
@@ -49,6 +50,7 @@ static bool guest_welcome(const struct entry *entry)
     bool same_copy = cupti_adopt(entry->real);
     guest.keeps_cupti |= !same_copy;
     guest.last_call_ns = clock_now_ns();
+    guest.calls++;
     timing_lend("the program started a profiler of its own", true);
     guest_leave();
     return same_copy;
@@ -61,6 +63,7 @@ static bool guest_is_idle(void)
 
 static void guest_dismiss(void)
 {
+    guest.calls = 0;
     guest.has_profiled = false;
     timing_reclaim();
     windows_apply();
@@ -68,7 +71,7 @@ static void guest_dismiss(void)
 
 void sharing_poll(void)
 {
-    if (guest.last_call_ns && guest_is_idle() && clock_now_ns() - guest.last_call_ns > QUIET_NS)
+    if (guest.calls && guest_is_idle() && clock_now_ns() - guest.last_call_ns > QUIET_NS)
         guest_dismiss();
 }
 
@@ -115,15 +118,29 @@ static uint64_t enable_handle(struct entry *entry, const struct arguments *argum
     return kind_switch(entry, arguments, true);
 }
 
+// torch.profiler tidies up after its last flush. That is not the start of another profile.
+static void guest_dismiss_if_tidying(void)
+{
+    if (!guest_enter())
+        return;
+    if (guest.calls == 1 && guest_is_idle())
+        guest_dismiss();
+    guest_leave();
+}
+
 static uint64_t disable_handle(struct entry *entry, const struct arguments *arguments)
 {
-    return kind_switch(entry, arguments, false);
+    uint64_t result = kind_switch(entry, arguments, false);
+    guest_dismiss_if_tidying();
+    return result;
 }
 
 static uint64_t setting_handle(struct entry *entry, const struct arguments *arguments)
 {
     guest_welcome(entry);
-    return entry_forward(entry, arguments);
+    uint64_t result = entry_forward(entry, arguments);
+    guest_dismiss_if_tidying();
+    return result;
 }
 
 static uint64_t flush_handle(struct entry *entry, const struct arguments *arguments)
