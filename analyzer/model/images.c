@@ -14,9 +14,10 @@
 #define UNPACK_MAX_RATIO 64
 #define MAX_HOLES ((size_t)4 << 20)
 
-#define INHERITED_LISTS(EACH) \
-    EACH(arguments) EACH(variables) EACH(steps) EACH(objects) EACH(calls) EACH(strings) \
-    EACH(native_stacks) EACH(python_frames) EACH(failures) EACH(kernels)
+#define INHERITED_LISTS(EACH)                                                               \
+    EACH(arguments)                                                                         \
+    EACH(variables) EACH(steps) EACH(objects) EACH(calls) EACH(strings) EACH(native_stacks) \
+        EACH(python_frames) EACH(failures) EACH(kernels)
 
 struct image {
     const char *file;
@@ -41,7 +42,8 @@ static bool budget_take(struct reader *reader, struct error *err)
     uint64_t claimed = frames_claimed_bytes(&reader->frames);
     uint64_t budget = reader->unpack_budget + UNPACK_MAX_RATIO * reader->frames.bytes.size;
     if (claimed > budget)
-        return error_set(err, "%s unpacks to %" PRIu64 " bytes, over the limit of %d times its size",
+        return error_set(err,
+                         "%s unpacks to %" PRIu64 " bytes, over the limit of %d times its size",
                          reader->frames.file, claimed, UNPACK_MAX_RATIO);
     reader->unpack_budget = budget - claimed;
     return true;
@@ -97,7 +99,8 @@ static bool identity_read(struct reader *reader, struct image *image, struct err
         return error_set(err, "%s has a frame over the limit of %u MiB", image->file,
                          FRAME_MAX_BYTES >> 20);
     return error_set(err, "%s %s", image->file,
-                     frames->bytes.size ? "is damaged, or was not written by gputrace" : "is empty");
+                     frames->bytes.size ? "is damaged, or was not written by gputrace"
+                                        : "is empty");
 }
 
 static void image_add(struct reader *reader, const char *file)

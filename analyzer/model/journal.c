@@ -8,10 +8,10 @@
 #define STACK_MAX_DEPTH 4096
 
 // Makes `value` the item with this number, or fails the cursor. Lost frames leave holes.
-#define NUMBERED_SET(in, process, list, number, value)                                    \
-    do {                                                                                  \
-        (in)->failed |= !holes_allow(process, (process)->list.count, number);             \
-        while (!(in)->failed && (process)->list.count < (number))                         \
+#define NUMBERED_SET(in, process, list, number, value)                                           \
+    do {                                                                                         \
+        (in)->failed |= !holes_allow(process, (process)->list.count, number);                    \
+        while (!(in)->failed && (process)->list.count < (number))                                \
             list_push(&(process)->list, (process)->list.count + 1 == (number) ? (value) : NULL); \
     } while (0)
 
@@ -164,7 +164,8 @@ static void result_decode(struct process *process, struct cursor *in)
 {
     uint64_t number = cursor_number(in);
     // A call that was under way at a fork belongs to the parent.
-    struct call *call = number > process->inherited_calls ? NUMBERED(&process->calls, number) : NULL;
+    struct call *call =
+        number > process->inherited_calls ? NUMBERED(&process->calls, number) : NULL;
     uint64_t time_ns = process->start_ns + cursor_number(in);
     uint64_t outcome = cursor_number(in);
     bool just_returned = cursor_number(in);
