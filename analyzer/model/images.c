@@ -14,10 +14,17 @@
 #define UNPACK_MAX_RATIO 64
 #define MAX_HOLES ((size_t)4 << 20)
 
-#define INHERITED_LISTS(EACH)                                                               \
-    EACH(arguments)                                                                         \
-    EACH(variables) EACH(steps) EACH(objects) EACH(calls) EACH(strings) EACH(native_stacks) \
-        EACH(python_frames) EACH(failures) EACH(kernels)
+#define INHERITED_LISTS(EACH) \
+    EACH(arguments); \
+    EACH(variables); \
+    EACH(steps); \
+    EACH(objects); \
+    EACH(calls); \
+    EACH(strings); \
+    EACH(native_stacks); \
+    EACH(python_frames); \
+    EACH(failures); \
+    EACH(kernels)
 
 struct image {
     const char *file;
@@ -143,8 +150,8 @@ static void children_fork_before(struct image *image, uint64_t sequence)
         if (next->origin.frames >= sequence && sequence != UINT64_MAX)
             break;
         struct process *child = next->process;
-#define COUNT_COPY(list) child->list.count = parent->list.count;
-        INHERITED_LISTS(COUNT_COPY)
+#define COUNT_COPY(list) child->list.count = parent->list.count
+        INHERITED_LISTS(COUNT_COPY);
         child->inherited_steps = parent->steps.count;
         child->inherited_calls = parent->calls.count;
         list_each(time_ns, &parent->unloaded_ns)
@@ -158,8 +165,8 @@ static void children_borrow(const struct image *image)
     const struct process *parent = image->process;
     list_each(next, &image->children) {
         struct process *child = (*next)->process;
-#define ITEMS_BORROW(list) child->list.items = child->list.count ? parent->list.items : NULL;
-        INHERITED_LISTS(ITEMS_BORROW)
+#define ITEMS_BORROW(list) child->list.items = child->list.count ? parent->list.items : NULL
+        INHERITED_LISTS(ITEMS_BORROW);
     }
 }
 

@@ -68,6 +68,7 @@ def workloads():
         "own-profiler-untraced": python("own_profiler.py", traced=False),
         "black-scholes": native(EXAMPLES / "black_scholes.cu"),
         "threads": native(SOURCES / "threads.cu", "--default-stream=per-thread"),
+        "killed": Workload(["sh", "-c", "./program; [ $? = 137 ]"], nvcc=[SOURCES / "killed.cu"]),
         "direct": native(SOURCES / "direct.cu", f"-Xlinker={driver_path()}"),
     }
     for model in ["resnet", "compiled", "compiled-graphs"]:

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shlex
 
 import pytest
 
@@ -23,20 +22,12 @@ def said_once(result, cause):
     assert line.startswith("gputrace: cannot ") and cause in line
 
 
-def with_mount(twins, unshare, mount, script, afterwards=":"):
-    """Runs `script` traced into disk/trace, after the shell command `mount`."""
-    (twins / "disk").mkdir(exist_ok=True)
-    env = twins.tracing({"GPUTRACE_DIR": twins / "disk/trace"})
-    traced = shlex.join(["env", *(f"{name}={env[name]}" for name in env), "sh", "-c", script])
-    return twins.run([*unshare, "sh", "-c", f"{mount}; {traced}; s=$?; {afterwards}; exit $s"])
-
-
 def test_a_full_disk(twins, unshare):
     mount = "mount -t tmpfs -o size=32k none disk"
-    result = with_mount(twins, unshare, mount, THREE_CHILDREN, "cp -r disk/trace full")
+    result = twins.trace_mounted(unshare, mount, THREE_CHILDREN)
     assert (result.returncode, result.stdout) == (5, "unloaded\n" * 2)
     said_once(result, "No space left on device")
-    dump = twins.dump(twins / "full")
+    dump = twins.dump(result.trace)
     assert any("stopped early: No space left" in note for note in dump["damage"])
     assert named(dump["processes"], "executable", "/loader")["calls"]
 
@@ -44,7 +35,7 @@ def test_a_full_disk(twins, unshare):
 @pytest.mark.parametrize("exists", ["mkdir disk/trace", ":"])
 def test_a_read_only_directory(twins, unshare, exists):
     mount = f"mount -t tmpfs none disk; {exists}; mount -o remount,ro,bind disk"
-    result = with_mount(twins, unshare, mount, THREE_CHILDREN)
+    result = twins.trace_mounted(unshare, mount, THREE_CHILDREN)
     assert (result.returncode, result.stdout) == (5, "unloaded\n" * 2)
     said_once(result, "Read-only file system")
 
@@ -87,9 +78,9 @@ def test_no_free_descriptor(twins):
 
 def test_no_proc(twins, unshare):
     script = "./loader open - ./own/libplain.so"
-    result = with_mount(twins, unshare, "mount -t tmpfs none /proc", script)
+    result = twins.trace_mounted(unshare, "mount -t tmpfs none /proc", script)
     assert (result.returncode, result.stdout, result.stderr) == (0, "plain\n", "")
-    process = twins.dump(twins / "disk/trace")["processes"][-1]
+    process = twins.dump(result.trace)["processes"][-1]
     assert os.path.normpath(process["objects"][0]["path"]) == str(twins / "loader")
     assert named(process["objects"], "path", "libplain.so")
 

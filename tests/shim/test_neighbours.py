@@ -121,7 +121,7 @@ def test_go(twins):
         }
     """
     build = ["go", "build", "-o", "in-go", twins.write("main.go", source)]
-    twins.run(build, {"HOME": twins.path, "CC": "gcc", "CGO_ENABLED": 1}, status=0, timeout=600)
+    twins.run(build, {**os.environ, "CC": "gcc", "CGO_ENABLED": 1}, status=0, timeout=600)
     result = twins.same([twins / "in-go"])
     assert result.lines == ["true"] * 8 + ["exit status 1"] and plain_was_recorded(result)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -62,6 +63,17 @@ class Twins(Workspace):
 
     def trace(self, command, env=None, **options):
         return super().trace(command, env, options.pop("shim", self.shim), **options)
+
+    def trace_mounted(self, unshare, mount, script, env=None):
+        """Traces `script` into disk/trace, after the shell command `mount`, and keeps a copy."""
+        (self / "disk").mkdir(exist_ok=True)
+        env = self.tracing(env, self.shim)
+        copy, env["GPUTRACE_DIR"] = env["GPUTRACE_DIR"], self / "disk/trace"
+        traced = shlex.join(["env", *(f"{name}={env[name]}" for name in env), "sh", "-c", script])
+        keep = f"[ ! -d disk/trace ] || cp -r disk/trace {copy.name}"
+        result = self.run([*unshare, "sh", "-c", f"{mount}; {traced}; s=$?; {keep}; exit $s"])
+        result.trace = copy
+        return result
 
     def dump(self, trace):
         return json.loads(self.run([TOOLS / "dump_trace", trace], status=0).stdout)
