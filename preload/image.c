@@ -186,6 +186,14 @@ __attribute__((visibility("default"))) const char *__asan_default_options(void)
     return "verify_asan_link_order=0";
 }
 
+#ifndef __SANITIZE_THREAD__
+// ThreadSanitizer cannot see the loader's lock, under which we read the link map.
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void)
+{
+    return "race:libgputrace.so";
+}
+#endif
+
 __attribute__((constructor)) static void image_construct(int argc, char **argv)
 {
     int program_errno = errno;

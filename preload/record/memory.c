@@ -1,5 +1,6 @@
 #include "preload/record/memory.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "format/codec.h"
@@ -12,12 +13,15 @@ void *memory_map(size_t size)
     return pages == MAP_FAILED ? NULL : pages;
 }
 
+// Not mremap: ThreadSanitizer does not follow it, and reports races where the pages land.
 void *buffer_reallocate(void *data, size_t old_capacity, size_t new_capacity)
 {
-    if (!data)
-        return memory_map(new_capacity);
-    void *pages = mremap(data, old_capacity, new_capacity, MREMAP_MAYMOVE);
-    return pages == MAP_FAILED ? NULL : pages;
+    void *pages = memory_map(new_capacity);
+    if (pages && data) {
+        memcpy(pages, data, old_capacity);
+        munmap(data, old_capacity);
+    }
+    return pages;
 }
 
 void *arena_take(struct arena *arena, size_t size)

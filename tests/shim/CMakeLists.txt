@@ -11,6 +11,6 @@ target_compile_options(shim_tsan PRIVATE -O1 -fsanitize=thread)
 target_link_options(shim_tsan PRIVATE -fsanitize=thread)
 set_target_properties(shim_tsan PROPERTIES LIBRARY_OUTPUT_DIRECTORY tsan)
 # ThreadSanitizer calls dlsym while it starts, before instrumented code can run.
-set(before_tsan image.c loader/dynamic.c loader/hooks.c loader/linkmap.c loader/real.c)
+set(before_tsan cuda/nvtx.c image.c loader/dynamic.c loader/hooks.c loader/linkmap.c loader/real.c)
 list(TRANSFORM before_tsan PREPEND ${PROJECT_SOURCE_DIR}/preload/)
 set_source_files_properties(${before_tsan} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

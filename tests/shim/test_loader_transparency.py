@@ -10,7 +10,8 @@ from support import BUILD, ROOT, SHIM
 from twins import DEBUG_SHIM, Twins, named, old_sysroot, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
-HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4", "__asan_default_options"}
+HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4"}
+HOOKS |= {"__asan_default_options", "__tsan_default_suppressions"}
 GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 CYCLES = int(os.environ.get("GPUTRACE_TEST_CYCLES", "500"))
 

@@ -63,11 +63,10 @@ def test_address_sanitizer_preloaded(twins, place):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_program_built_with_a_sanitizer(twins, sanitizer, fixed_addresses):
     program = twins.cases("loader", f"-fsanitize={sanitizer}", name=sanitizer)
-    result = twins.trace(
-        [*fixed_addresses, program, "open", "-", "./own/libplain.so"], NO_LEAK_CHECK
-    )
-    assert (result.returncode, result.stdout, result.stderr) == (0, "plain\n", "")
-    assert named(twins.dump(result.trace)["processes"][-1]["calls"], "name", "libplain.so")
+    env = {**NO_LEAK_CHECK, "LD_LIBRARY_PATH": "own"}  # their hook on dlopen hides the RUNPATH
+    result = twins.trace([*fixed_addresses, program, "bystander", 200], env)
+    assert (result.stderr, result.returncode, result.stdout) == ("", 0, "done\n")
+    assert len(twins.dump(result.trace)["processes"][-1]["calls"]) == 200 * 3
 
 
 def test_another_hook_on_dlsym(twins, place):

@@ -124,6 +124,20 @@ static void cycles(char **arguments)
     puts(dlopen("libplain.so", RTLD_NOW | RTLD_NOLOAD) ? "still loaded" : "unloaded");
 }
 
+static void *load_or_look_up(void *number)
+{
+    for (long i = 0; number && i < cycle_count * 100; i++)
+        require(dlsym(RTLD_DEFAULT, "puts") != NULL, "dlsym");
+    return number ? NULL : cycles_run(NULL);
+}
+
+static void cycles_with_bystander(char **arguments)
+{
+    cycle_count = number_of(arguments[0]);
+    threads_run(2, load_or_look_up);
+    puts("done");
+}
+
 static void tls_fill(char **arguments)
 {
     long loaded = 0;
@@ -150,9 +164,15 @@ static void open_and_die(char **arguments)
 int main(int argc, char **argv)
 {
     static const struct test_case CASES[] = {
-        {"open", open_each},         {"next", next_find},   {"errors", errors_read},
-        {"swallow", errors_swallow}, {"cycles", cycles},    {"tls", tls_fill},
-        {"probe", driver_probe},     {"die", open_and_die},
+        {"open", open_each},
+        {"next", next_find},
+        {"errors", errors_read},
+        {"swallow", errors_swallow},
+        {"cycles", cycles},
+        {"tls", tls_fill},
+        {"bystander", cycles_with_bystander},
+        {"probe", driver_probe},
+        {"die", open_and_die},
     };
     printf("%s", errno && argc ? "errno was set before main\n" : "");
     return cases_main(CASES, COUNT_OF(CASES), argv);
