@@ -15,15 +15,15 @@
 #define MAX_HOLES ((size_t)4 << 20)
 
 #define INHERITED_LISTS(EACH) \
-    EACH(arguments); \
-    EACH(variables); \
-    EACH(steps); \
-    EACH(objects); \
-    EACH(calls); \
-    EACH(strings); \
-    EACH(native_stacks); \
-    EACH(python_frames); \
-    EACH(failures); \
+    EACH(arguments);          \
+    EACH(variables);          \
+    EACH(steps);              \
+    EACH(objects);            \
+    EACH(calls);              \
+    EACH(strings);            \
+    EACH(native_stacks);      \
+    EACH(python_frames);      \
+    EACH(failures);           \
     EACH(kernels)
 
 struct image {
