@@ -122,7 +122,8 @@ __attribute__((noinline)) static uint64_t call_observe(struct entry *entry,
         if (!session_is_running() && !(call.function->flags & FUNCTION_LOOKS_UP))
             session_start(entry->real);
         call.function->record(&call);
-    } else if (result_is_failure((CUresult)result)) {
+    } else if (result_is_failure((CUresult)result) && !(call.function->flags & FUNCTION_LOOKS_UP)) {
+        // Look-ups are left out: the CUDA 11 runtime probes for names that drivers lack.
         failure_record(&call, (CUresult)result);
     }
     guard_leave();

@@ -21,6 +21,7 @@ struct pass {
     bool has_importers;
     bool needs_scope; // some importer does not link the driver
     bool driver_is_global;
+    const void *deep_handle; // if set, the pass only gives dlsym back to what this handle loaded
 };
 
 bool imports_may_substitute(const char *symbol)
@@ -144,10 +145,12 @@ static bool relocations_hook(const struct object *object, int64_t table_tag, int
              type != RELOCATION_ABSOLUTE))
             continue;
         const char *name = strings + symbol->st_name;
-        enum object_role role = lookup_role(name);
+        void **slot = (void **)(object->base + table[i].r_offset);
+        if (pass->deep_handle && strcmp(name, "dlsym") == 0)
+            slot_write(object, slot, dlsym);
+        enum object_role role = pass->deep_handle ? ROLE_OTHER : lookup_role(name);
         if (role == ROLE_OTHER)
             continue;
-        void **slot = (void **)(object->base + table[i].r_offset);
         void *real = *slot;
         if (type == RELOCATION_JUMP_SLOT && objects_at_address(real) == object) {
             real = lazy_target(object, name, pass);
@@ -221,4 +224,24 @@ void imports_hook(void)
         real_loader()->dlerror();
     }
     objects_hold(importers_hook, &pass);
+}
+
+// Objects that are newer than the handle's and within its reach were loaded and relocated with it.
+static void deep_objects_hook(void *context)
+{
+    const struct pass *pass = context;
+    const struct object *opened = objects_with_handle(pass->deep_handle);
+    size_t count;
+    for (const struct object *other = objects_all(&count); opened && count; count--, other++) {
+        bool came_along = other->number > opened->number && object_reaches(opened, other, 1);
+        if (other->loaded_at_start || other->role != ROLE_OTHER || !(other == opened || came_along))
+            continue;
+        relocations_hook(other, DT_RELA, DT_RELASZ, pass);
+        relocations_hook(other, DT_JMPREL, DT_PLTRELSZ, pass);
+    }
+}
+
+void imports_hook_deep(const void *handle)
+{
+    objects_hold(deep_objects_hook, &(struct pass){.deep_handle = handle});
 }

@@ -52,6 +52,8 @@ static void call_returned(struct loader_call *call, bool succeeded, const void *
     objects_scan();
     if (succeeded)
         imports_hook();
+    if (succeeded && call->api == CALL_DLOPEN && call->flags & RTLD_DEEPBIND)
+        imports_hook_deep(opened);
     call_finish(call, succeeded, opened, NULL);
     call->known_failed = !succeeded;
     if (!succeeded)
