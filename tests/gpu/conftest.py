@@ -46,6 +46,8 @@ def runs(request, started):
     """The test's workloads, which have all succeeded."""
     finished = [started[name].result() for name in workload_names(request.node)]
     for run in finished:
+        if run.workload.missing:
+            pytest.skip(f"needs {run.workload.missing}")
         if run.status != 0:
             pytest.fail(run.describe(), pytrace=False)
     return finished

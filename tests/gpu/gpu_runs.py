@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,10 +18,13 @@ from pathlib import Path
 
 from support import GPUTRACE, ROOT, SHIM
 from support.cuda_trace import cuda_images
+from support.old_cuda import OLD_RELEASES, old_runtime
 
 SOURCES = Path(__file__).resolve().parent / "workloads"
 EXAMPLES = ROOT / "examples"
 TIMEOUT_SECONDS = 120
+HANG_SECONDS = 35
+REPLAY_SECONDS = 60
 LOG_TAIL_CHARACTERS = 1500
 
 
@@ -30,6 +34,9 @@ class Workload:
     traced: bool = True
     env: dict = field(default_factory=dict)
     nvcc: list = field(default_factory=list)  # the arguments that build ./program first
+    missing: str = ""  # what this machine lacks for it
+    # Seconds to wait once it tells that it is ready, and the gputrace command to run then.
+    meanwhile: tuple = ()
 
 
 def python(script, *arguments, **options):
@@ -40,12 +47,39 @@ def native(*nvcc):
     return Workload(["./program"], nvcc=list(nvcc))
 
 
-def torchrun(script, *arguments):
+def with_old_runtime(release):
+    runtime = old_runtime(release)
+    if not runtime:
+        return Workload([], missing=f"CUDA {release}: run scripts/fetch-old-cuda")
+    linking = f"-Xlinker={runtime},-rpath,{runtime.parent}"
+    return native(SOURCES / "old_runtime.cu", "-arch=native", "-cudart=none", linking)
+
+
+def inside_nsys(workload):
+    found = [shutil.which("nsys"), *Path("/opt/nvidia").glob("*/*/host/target-linux-x64/nsys")]
+    nsys = next(filter(None, found), None)
+    tracing = f"--env-var=LD_PRELOAD={SHIM},GPUTRACE_DIR=trace"
+    command = [
+        nsys,
+        "profile",
+        "-t",
+        "cuda",
+        "-s",
+        "none",
+        "-o",
+        "nsys",
+        tracing,
+        *workload.command,
+    ]
+    return Workload(command, traced=False, nvcc=workload.nvcc, missing="" if nsys else "nsys")
+
+
+def torchrun(script, *arguments, **options):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         place = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *place]
-    return Workload([*launcher, SOURCES / script, *arguments])
+    return Workload([*launcher, SOURCES / script, *arguments], **options)
 
 
 def driver_path():
@@ -55,13 +89,23 @@ def driver_path():
 
 def workloads():
     train = [EXAMPLES / "train.py", "--steps=20"]
+    small_jax = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     table = {
         "train": python(*train),
         "train-profiled": python("whole_script.py", *train, traced=False),
-        "jax": python("with_jax.py", env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}),
+        "jax": python("with_jax.py", env=small_jax),
         "cupy": python("with_cupy.py"),
         "numba": python("with_numba.py"),
         "ranks": torchrun("ranks.py"),
+        "stuck-rank": torchrun("ranks.py", "stuck", meanwhile=(HANG_SECONDS, ["report"])),
+        "replaying": python(
+            "replaying.py",
+            env={"GPUTRACE_TIMING": "off"},
+            meanwhile=(REPLAY_SECONDS, ["capture", "--for=2s"]),
+        ),
+        "jax-profiler": python("jax_profiler.py", env=small_jax),
+        "proton": python("with_proton.py"),
+        "inside-nsys": inside_nsys(native(EXAMPLES / "black_scholes.cu")),
         "data-loader": python("data_loader.py"),
         "known-lines": python("known_lines.py"),
         "own-profiler": python("own_profiler.py"),
@@ -71,6 +115,8 @@ def workloads():
         "killed": Workload(["sh", "-c", "./program; [ $? = 137 ]"], nvcc=[SOURCES / "killed.cu"]),
         "direct": native(SOURCES / "direct.cu", f"-Xlinker={driver_path()}"),
     }
+    for release in OLD_RELEASES:
+        table[f"cuda-{release}"] = with_old_runtime(release)
     for model in ["resnet", "compiled", "compiled-graphs"]:
         table[model] = python("models.py", model)
         profiled = {"traced": False, "env": {"WORKLOAD_PROFILED": "1"}}
@@ -92,6 +138,21 @@ class Run:
         self.trace = directory / "trace"
         self.log = directory / "log"
         self.status = None
+        self.seen = None  # what the command in `meanwhile` gave
+
+    def look_meanwhile(self, process, seconds, arguments):
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not self.facts("ready") and process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if self.facts("ready"):
+            time.sleep(seconds)
+            command = [GPUTRACE, *arguments, "--json", self.trace]
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.seen = subprocess.run(
+                    command, capture_output=True, text=True, check=False, timeout=TIMEOUT_SECONDS
+                )
+                (self.directory / "meanwhile").write_text(self.seen.stdout + self.seen.stderr)
+        (self.directory / "released").touch()
 
     def call(self, command, env):
         with open(self.log, "a") as log:
@@ -105,6 +166,8 @@ class Run:
                 stderr=log,
                 start_new_session=True,
             )
+        if self.workload.meanwhile:
+            self.look_meanwhile(process, *self.workload.meanwhile)
         try:
             return process.wait(TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
@@ -116,6 +179,8 @@ class Run:
             return f"still running after {TIMEOUT_SECONDS} s"
 
     def execute(self):
+        if self.workload.missing:
+            return self
         self.directory.mkdir(parents=True)
         if self.workload.nvcc and self.call(["nvcc", "-o", "program", *self.workload.nvcc], {}):
             self.status = "not built"

@@ -1,5 +1,6 @@
 """Real programs on a real GPU. Counts are held against torch.profiler, or known by construction."""
 
+import json
 import re
 from collections import Counter
 
@@ -7,11 +8,13 @@ import pytest
 
 from gpu_runs import EXAMPLES, SOURCES, demangled
 from support.cuda_trace import FORMAT
+from support.old_cuda import OLD_CUDA, OLD_RELEASES
 
 workloads = pytest.mark.workloads
 MODELS = ["resnet", "compiled", "compiled-graphs"]
 TORCH = ["train", *MODELS, "ranks", "data-loader", "known-lines", "own-profiler"]
 OTHERS = ["jax", "cupy", "numba", "black-scholes", "threads", "direct"]
+OLD = [f"cuda-{release}" for release in OLD_RELEASES]
 
 
 def each(names, *suffixes):
@@ -81,7 +84,7 @@ def test_counts_known_by_construction(runs, expected):
     assert found == expected
 
 
-@each(TORCH + OTHERS)
+@each(TORCH + OTHERS + OLD)
 def test_every_launch_is_timed_and_the_report_is_clean(runs):
     for image in runs[0].images:
         launched = Counter(
@@ -191,3 +194,53 @@ def test_threads_with_their_own_streams(runs):
     assert list(Counter(event.thread for event in launches).values()) == [1000] * 8
     assert {event.stream for event in launches} == {FORMAT.STREAM_PER_THREAD}
     assert len({event.stream for event in image.events("KERNEL")}) > 1
+
+
+@each(OLD)
+def test_an_older_runtime_with_its_own_cupti(runs):
+    [image] = runs[0].images
+    assert image.timing_states() == [FORMAT.TIMING_ON]
+    assert image.timing[0]["detail"].startswith(str(OLD_CUDA))
+    assert runs[0].counts() == {"launched(int*)": 512, "replayed(int*)": 200}
+    assert all(kernel["total_ns"] and kernel["library"] for kernel in runs[0].kernels)
+    joined = {event.correlation for event in image.events("CORRELATION")}
+    assert {event.correlation for event in image.events("KERNEL")} <= joined
+    assert sizes(image, "ALLOCATION") == sizes(image, "MEMSET") == sizes(image, "COPY") == [4]
+
+
+@workloads("stuck-rank")
+def test_a_stuck_rank_is_explained_while_it_hangs(runs):
+    lines = (SOURCES / "ranks.py").read_text().splitlines()
+    [line] = [number for number, text in enumerate(lines, 1) if "the last launch" in text]
+    findings = json.loads(runs[0].seen.stdout)["findings"]
+    texts = [" ".join([finding["headline"], *finding["notes"]]) for finding in findings]
+    assert any("rank 1" in text and f"ranks.py:{line}" in text for text in texts), texts
+
+
+@workloads("replaying")
+def test_capture_times_graphs_that_were_made_long_before(runs):
+    assert runs[0].seen.returncode == 0, runs[0].seen.stderr
+    [image] = runs[0].images
+    start, end = image.events("TIMING")
+    assert (start.cause, end.cause) == (FORMAT.TIMED_CAPTURE, FORMAT.TIMED_NOT)
+    launches = [
+        each for each in image.events("GRAPH_LAUNCH") if start.time_ns < each.start_ns < end.time_ns
+    ]
+    replays = Counter(event.correlation for event in image.events("KERNEL") if event.graph)
+    # One replay at each end of the window may be cut.
+    assert list(replays.values()).count(20) >= len(launches) - 2 > 0
+
+
+@each(["jax-profiler", "proton"])
+def test_another_profiler_gets_its_kernels(runs):
+    assert runs[0].facts("profiled")[0]["profiled"] == 100
+    [image] = runs[0].images
+    assert image.launched().total() >= 200
+    assert image.timed() == image.launched() or FORMAT.TIMING_YIELDED in image.timing_states()
+
+
+@workloads("inside-nsys")
+def test_nsys_around_us_wins(runs):
+    assert list(runs[0].directory.glob("nsys.*"))
+    [image] = runs[0].images
+    assert (image.launched().total(), image.timing_states()) == (512, [FORMAT.TIMING_YIELDED])

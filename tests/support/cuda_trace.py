@@ -9,16 +9,17 @@ Constants (FORMAT.MEMORY_POOL) and the names of events' fields are read from the
 import json
 import re
 import subprocess
+import time
 from collections import Counter
 from types import SimpleNamespace
 
 from support.build import BUILD, ROOT
+from support.workspace import TIMEOUT_SECONDS
 
 PRINT_EVENTS = BUILD / "tests" / "cuda" / "print_events"
 HEADERS = "".join((ROOT / "format" / name).read_text() for name in ["events.h", "records.h"])
-FORMAT = SimpleNamespace(
-    **{name: int(value) for name, value in re.findall(r"^ +([A-Z_]+) = (\d+),", HEADERS, re.M)}
-)
+CONSTANTS = re.findall(r"^(?:#define| +) ([A-Z_]+) (?:= )?(\d+)\b(?! <<)", HEADERS, re.M)
+FORMAT = SimpleNamespace(**{name: int(value) for name, value in CONSTANTS})
 # The kinds whose struct does not bear their name.
 STRUCTS = {
     **dict.fromkeys(["COPY_CALL", "MEMSET_CALL"], "transfer_call"),
@@ -81,4 +82,14 @@ def cuda_images(trace):
             images.append(Image(**item, rows=[]))
         else:
             images[-1].rows.append(item)
-    return [image for image in images if image.rows or image.failures]
+    return [image for image in images if image.rows or image.driver]
+
+
+def wait_for_image(trace, condition):
+    """The first image of a growing trace that meets the condition, or None if none ever does."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while time.monotonic() < deadline:
+        if image := next(filter(condition, cuda_images(trace)), None):
+            return image
+        time.sleep(0.05)
+    return None

@@ -37,6 +37,7 @@ Variables:
 import pytest
 
 from support.build import BUILD
+from support.cuda_trace import cuda_images
 
 BUILT = BUILD / "tests" / "cuda"
 DRIVER = BUILT / "driver" / "libcuda.so.1"
@@ -66,6 +67,11 @@ class FakeCuda:
 
     def trace(self, script, env=None, client=CLIENT, status=0):
         return self.work.trace([client, script], self.env(env), status=status)
+
+    def image(self, script, **env):
+        """What was recorded of a script that runs in one process."""
+        [image] = cuda_images(self.trace(script, env).trace)
+        return image
 
     def start(self, script, env=None):
         """A traced Popen, whose `trace` is the trace directory."""

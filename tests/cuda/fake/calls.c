@@ -162,7 +162,7 @@ static CUdriverProcAddressQueryResult look_up(const char *name, void **address, 
 static CUresult resolve(const char *name, void **address, int version, cuuint64_t flags,
                         CUdriverProcAddressQueryResult *status)
 {
-    if (!name || !address)
+    if (!name || !address || version > driver_version())
         return CUDA_ERROR_INVALID_VALUE;
     CUdriverProcAddressQueryResult found = look_up(name, address, version, flags);
     return status ? GIVE(status, found) : CUDA_SUCCESS;

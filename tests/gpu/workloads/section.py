@@ -16,6 +16,11 @@ def tell(**facts):
     os.write(1, f"\nFACTS {json.dumps({'pid': os.getpid(), **facts})}\n".encode())
 
 
+def released():
+    """Whether the test has finished looking at this job while it runs."""
+    return os.path.exists("released")
+
+
 @contextlib.contextmanager
 def profiled(*activities):
     """Gives a Counter, which afterwards holds what torch.profiler saw of each kernel."""

@@ -4,6 +4,9 @@ import numpy
 from numba import cuda
 from section import section
 
+# NumPy 2.5 dropped this name, which numba-cuda 0.30 needs at its first compilation.
+numpy.row_stack = numpy.vstack
+
 
 @cuda.jit
 def increment(values):

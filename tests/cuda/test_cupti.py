@@ -1,0 +1,159 @@
+"""Finding CUPTI, doing without it, and sharing it with the program's own profiler."""
+
+import shutil
+
+import pytest
+
+from support.cuda_trace import FORMAT, cuda_images
+from support.fake_cuda import BUILT, CLIENT, CUPTI, DRIVER, OLD_CUPTI
+
+TEN = "repeat 10 { launch a }; wait"
+
+
+def assert_only_counted(image, state, detail):
+    assert (image.launched(), image.timed()) == ({"a": 10}, {})
+    assert image.timing_states() == [state]
+    assert detail in image.timing[0]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("cupti", "detail"),
+    [
+        ("none", "GPUTRACE_CUPTI"),
+        ("/nowhere/libcupti.so", "/nowhere"),
+        (DRIVER, "is not the CUPTI"),
+    ],
+    ids=["refused", "missing", "another-library"],
+)
+def test_without_cupti_launches_are_counted(fake_cuda, cupti, detail):
+    assert_only_counted(fake_cuda.image(TEN, GPUTRACE_CUPTI=cupti), FORMAT.TIMING_NO_CUPTI, detail)
+
+
+@pytest.mark.parametrize("function", ["RegisterCallbacks", "Enable", "EnableDriverApi"])
+def test_a_cupti_that_refuses(fake_cuda, function):
+    image = fake_cuda.image(TEN, FAKE_CUDA_FAIL=f"cuptiActivity{function}=35")
+    assert_only_counted(image, FORMAT.TIMING_CUPTI_FAILED, "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES")
+
+
+def test_a_cupti_that_reports_nothing(fake_cuda):
+    assert_only_counted(fake_cuda.image(TEN, FAKE_CUPTI_MUTE=1), FORMAT.TIMING_ON, str(CUPTI))
+
+
+@pytest.mark.parametrize("variable", ["CUDA_INJECTION64_PATH", "NSYS_PROFILING_SESSION_ID"])
+def test_a_tool_around_us_wins(fake_cuda, variable):
+    assert_only_counted(fake_cuda.image(TEN, **{variable: 1}), FORMAT.TIMING_YIELDED, "attached")
+
+
+def test_timing_off_does_not_open_cupti(fake_cuda):
+    image = fake_cuda.image(TEN, GPUTRACE_TIMING="off", GPUTRACE_CUPTI="/nowhere")
+    assert_only_counted(image, FORMAT.TIMING_DISABLED, "off")
+
+
+def test_marked_windows(fake_cuda):
+    script = "repeat 2 { launch outside; window { launch inside; wait } }; launch outside; wait"
+    image = fake_cuda.image(script, GPUTRACE_TIMING="marked")
+    assert (image.launched(), image.timed()) == ({"outside": 3, "inside": 2}, {"inside": 2})
+    causes = [event.cause for event in image.events("TIMING")]
+    assert causes == [FORMAT.TIMED_BY_PROGRAM, FORMAT.TIMED_NOT] * 2
+
+
+def test_sampling_times_some_and_counts_all(fake_cuda):
+    image = fake_cuda.image("repeat 100 { launch a 5e6; wait }", GPUTRACE_TIMING="sampled")
+    assert 0 < image.timed()["a"] < image.launched()["a"] == 100
+    assert image.timing_states() == [FORMAT.TIMING_SAMPLED]
+
+
+def test_drops_are_counted(fake_cuda):
+    image = fake_cuda.image(TEN, FAKE_CUPTI_DROPS=4)
+    assert image.timed() == {"a": 6}
+    drops = [(event.count, event.cause) for event in image.events("DROPPED")]
+    assert drops == [(4, FORMAT.DROP_BY_CUPTI)]
+
+
+def test_an_old_cupti_joins_kernels_too(fake_cuda):
+    script = "launch a 700; alloc device; stream 1; capture { launch b 900 }; replay; wait"
+    image = fake_cuda.image(script, GPUTRACE_CUPTI=OLD_CUPTI)
+    kernels = image.events("KERNEL")
+    assert [(event.duration_ns, event.graph_node) for event in kernels] == [(700, 0), (900, 1)]
+    launch, _captured, replay = (event.correlation for event in image.events("CORRELATION"))
+    assert [event.correlation for event in kernels] == [launch, replay]
+
+
+def test_correlation_ids_wrap(work, fake_cuda):
+    env = {"FAKE_CUDA_FIRST_CORRELATION": 2**32 - 100}
+    trace = fake_cuda.trace("repeat 200 { launch a 700 }; wait", env).trace
+    ids = [event.correlation for event in cuda_images(trace)[0].events("KERNEL")]
+    assert ids[0] > ids[-1]
+    [kernel] = work.json("kernels", trace)["kernels"]
+    assert (kernel["count"], kernel["total_ns"]) == (200, 200 * 700)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "cupti"),
+    [
+        ("site-packages/nvidia/cu13/lib", "site-packages/nvidia/cu13/lib"),
+        ("site-packages/nvidia/cuda_runtime/lib", "site-packages/nvidia/cuda_cupti/lib"),
+        ("cuda/lib64", "cuda/extras/CUPTI/lib64"),
+    ],
+)
+def test_the_runtimes_own_cupti_comes_before_the_toolkits(work, fake_cuda, runtime, cupti):
+    cudart = work.library(f"{runtime}/libcudart.so.13", "")
+    for directory in [cupti, "toolkit/lib64"]:
+        (work / directory).mkdir(parents=True, exist_ok=True)
+        shutil.copy(CUPTI, work / directory)
+    image = fake_cuda.image(TEN, GPUTRACE_CUPTI=None, LD_PRELOAD=cudart, CUDA_HOME=work / "toolkit")
+    assert image.timed() == {"a": 10}
+    assert (work / cupti / CUPTI.name).samefile(image.timing[0]["detail"])
+
+
+def test_a_cupti_that_is_mapped_comes_first(fake_cuda):
+    image = fake_cuda.image(f"cupti {OLD_CUPTI}; {TEN}")
+    assert (image.timed(), image.timing[0]["detail"]) == ({"a": 10}, str(OLD_CUPTI))
+
+
+@pytest.mark.parametrize("clock", ["", "own-clock"])
+@pytest.mark.parametrize("client", [CLIENT, BUILT / "client_per_thread"], ids=["opened", "linked"])
+@pytest.mark.parametrize("first", ["", "launch outside;"], ids=["before-cuda", "after-cuda"])
+def test_three_profiles_and_a_whole_trace(fake_cuda, first, client, clock):
+    profile = f"profile {clock} {{ repeat 200 {{ launch inside 5e4 }}; wait }}"
+    script = (
+        f"cupti {CUPTI}; {first} repeat 3 {{ {profile}; repeat 50 {{ launch outside 5e4 }} }}; wait"
+    )
+    result = fake_cuda.trace(script, client=client)
+    assert result.stdout == fake_cuda.run(script, client=client).stdout
+    assert result.stdout == "profiled 200 kernels\n" * 3
+    [image] = cuda_images(result.trace)
+    assert image.timed() == image.launched()
+    launches = [event.start_ns for event in image.events("LAUNCH")]
+    kernels = sorted(event.start_ns for event in image.events("KERNEL"))
+    last_wait = image.events("WAIT")[-1]
+    slack_ns = 1e6
+    assert all(kernel > launch - slack_ns for launch, kernel in zip(launches, kernels, strict=True))
+    assert kernels[-1] < last_wait.start_ns + last_wait.duration_ns + slack_ns
+
+
+@pytest.mark.parametrize("timing", ["off", "sampled"])
+def test_the_programs_profiler_works_when_we_do_not_time(fake_cuda, timing):
+    script = f"cupti {CUPTI}; {TEN}; repeat 2 {{ profile own-clock {{ {TEN} }} }}"
+    result = fake_cuda.trace(script, {"GPUTRACE_TIMING": timing})
+    assert result.stdout == "profiled 10 kernels\n" * 2
+    assert cuda_images(result.trace)[0].launched() == {"a": 30}
+
+
+def test_a_profile_that_starts_behind_a_running_kernel(fake_cuda):
+    result = fake_cuda.trace(f"cupti {CUPTI}; launch slow 1e8; profile {{ {TEN} }}")
+    assert result.stdout == "profiled 10 kernels\n"
+    assert cuda_images(result.trace)[0].timed() == {"slow": 1, "a": 10}
+
+
+def test_a_profiler_with_another_copy_of_cupti_wins(fake_cuda):
+    result = fake_cuda.trace(f"{TEN}; cupti {OLD_CUPTI}; profile {{ {TEN} }}")
+    assert result.stdout == "profiled 10 kernels\n"
+    [image] = cuda_images(result.trace)
+    assert image.launched() == {"a": 20}
+    assert image.timing_states() == [FORMAT.TIMING_ON, FORMAT.TIMING_YIELDED]
+
+
+def test_the_one_subscription_is_left_for_the_program(fake_cuda):
+    image = fake_cuda.image(f"cupti {CUPTI}; {TEN}; subscribe {{ {TEN} }}")
+    assert image.timed() == {"a": 20}
