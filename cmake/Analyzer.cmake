@@ -16,3 +16,8 @@ endif()
 set(FINDINGS_PAGE ${PROJECT_SOURCE_DIR}/docs/findings.md)
 set_source_files_properties(analyzer/checks/catalogue.c PROPERTIES OBJECT_DEPENDS ${FINDINGS_PAGE}
                             COMPILE_DEFINITIONS FINDINGS_PAGE="${FINDINGS_PAGE}")
+
+set(SCRIPTS ${PROJECT_SOURCE_DIR}/analyzer/cli/jupyter)
+set_source_files_properties(analyzer/cli/jupyter.c PROPERTIES
+                            OBJECT_DEPENDS "${SCRIPTS}/install.py;${SCRIPTS}/launch.py"
+                            COMPILE_DEFINITIONS JUPYTER_SCRIPTS="${SCRIPTS}")

@@ -66,6 +66,8 @@ enum record_kind {
     RECORD_BINDINGS = 40,
     // call: the program asked dlerror why it failed
     RECORD_ERROR_READ = 41,
+    // str error: a notebook's cell ended with an exception that carried this RECORD_RESULT's error
+    RECORD_RAISED = 48,
 
     // The analyzer writes the rest. In a seal:
     // text host, [text run]: whose machine it describes. Texts here include their NUL.

@@ -19,8 +19,6 @@
 
 #define SPARE_STACK_BYTES ((size_t)2 << 20)
 
-#define EXPORTED __attribute__((visibility("default")))
-
 // The next definition of a function. Racing threads store the same value; a fork keeps it.
 #define NEXT(name)                             \
     ({                                         \

@@ -181,7 +181,7 @@ static void fork_finish_child(void)
 }
 
 // gcc's AddressSanitizer refuses to start after another preloaded library, unless told otherwise.
-__attribute__((visibility("default"))) const char *__asan_default_options(void)
+EXPORTED const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }

@@ -1,14 +1,11 @@
 #include "analyzer/checks/catalogue.h"
 
+#include "analyzer/base/embed.h"
 #include "analyzer/base/text.h"
 
 #define HEADING "\n### `"
 
-__asm__(".pushsection .rodata\n"
-        "findings_page: .incbin \"" FINDINGS_PAGE "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char findings_page[] __attribute__((visibility("hidden")));
+EMBED_TEXT(findings_page, FINDINGS_PAGE);
 
 string_list catalogue_codes(void)
 {

@@ -6,10 +6,12 @@
 #include "analyzer/render/terminal.h"
 
 extern const struct command REPORT_COMMAND;
+extern const struct command JUPYTER_COMMAND;
 extern const struct command EXPLAIN_COMMAND;
 
 static const struct command *const COMMANDS[] = {
     &REPORT_COMMAND,
+    &JUPYTER_COMMAND,
     &EXPLAIN_COMMAND,
 };
 

@@ -14,6 +14,7 @@ struct fix {
     LIST(struct variable) env; // whole values for the root command; NULL unsets
     string_list commands;      // shell lines, to run first
     enum verification verified;
+    const char *kernel_file; // where `env` belongs if the command is a Jupyter kernel, else NULL
 };
 
 void fix_set(struct fix *fix, const char *name, const char *value);

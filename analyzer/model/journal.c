@@ -294,6 +294,10 @@ static void own_decode(struct process *process, uint64_t kind, struct cursor *in
         timing_decode(process, in);
     } else if (kind == RECORD_DEVICE) {
         device_decode(process, in);
+    } else if (kind == RECORD_RAISED) {
+        const char *error = CURSOR_ITEM(in, &process->strings);
+        if (error)
+            list_push(&process->raised_errors, error);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "analyzer/render/findings.h"
 
 #include "analyzer/base/text.h"
+#include "analyzer/fix/notebook.h"
 #include "analyzer/render/terminal.h"
 
 // A longer value, such as a C++ name, does not push the other rows' paths aside.
@@ -30,7 +31,7 @@ static void evidence_print(FILE *out, const struct finding *finding)
 
 void fix_print_lines(FILE *out, const struct fix *fix, int indent)
 {
-    string_list lines = fix_shell_lines(fix);
+    string_list lines = fix->kernel_file ? notebook_fix_lines(fix) : fix_shell_lines(fix);
     list_each(line, &lines)
         terminal_line(out, "%*s%s", indent, "", *line);
     list_free(&lines);

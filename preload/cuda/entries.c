@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "preload/loader/linkmap.h"
+#include "preload/record/guard.h"
 #include "preload/record/table.h"
 
 // Guarded by the journal's lock; an entry does not change once its thunk is given out. A forked
@@ -42,7 +43,7 @@ uint64_t thunk_called(unsigned index, const struct arguments *arguments)
 }
 
 // Programs find the driver's file by asking where one of its functions lies.
-__attribute__((visibility("default"))) int dladdr(const void *address, Dl_info *info)
+EXPORTED int dladdr(const void *address, Dl_info *info)
 {
     static __typeof__(dladdr) *_Atomic next; // racing threads store the same value
     if (!next)

@@ -234,7 +234,7 @@ void *nvtx_answer(void *handle, const char *symbol)
     return strcmp(symbol, ENTRY_POINT) == 0 ? (void *)handlers_install : NULL;
 }
 
-__attribute__((visibility("default"))) char *getenv(const char *name)
+EXPORTED char *getenv(const char *name)
 {
     // Another library's IFUNC resolver may call before we are relocated. libc has no environment
     // yet at that time.

@@ -16,8 +16,6 @@
 #include "preload/loader/real.h"
 #include "preload/record/journal.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 static void call_set_handle(struct loader_call *call, const void *handle)
 {
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) {

@@ -7,6 +7,9 @@
 
 #include "format/records.h"
 
+// For a hook, which exports.map must name too.
+#define EXPORTED __attribute__((visibility("default")))
+
 // A loader call, as RECORD_CALL describes it.
 struct loader_call {
     uint64_t time_ns;

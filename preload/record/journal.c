@@ -167,6 +167,13 @@ uint32_t journal_string(const char *text)
     return text ? journal_bytes(text, strlen(text)) : 0;
 }
 
+uint32_t journal_known_string(const char *text)
+{
+    const struct table_entry *entry =
+        table_find(&journal.strings, text, strnlen(text, STRING_MAX_BYTES));
+    return entry ? (uint32_t)entry->value : 0;
+}
+
 void journal_variables(char *const *environment)
 {
     variables_record(&journal.pending, environment);

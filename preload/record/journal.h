@@ -33,6 +33,8 @@ uint64_t journal_time(uint64_t now_ns);
 // The number of this string, which is recorded if it is new. 0 for NULL.
 uint32_t journal_string(const char *text);
 uint32_t journal_bytes(const void *bytes, size_t size);
+// 0 if it has not been recorded.
+uint32_t journal_known_string(const char *text);
 // The working directory, or "" if it has none. Valid while the lock is held.
 const char *journal_working_directory(void);
 void journal_variables(char *const *environment);

@@ -5,6 +5,7 @@
 
 #include "preload/record/journal.h"
 #include "preload/record/utf8.h"
+#include "preload/stack/python/cells.h"
 
 #define LINE_TABLE_MAX_BYTES ((uint64_t)4 << 20)
 
@@ -91,6 +92,9 @@ const struct source *source_of(const struct walk *walk, const struct site *site)
     string_copy(walk, site->code + walk->layout->code_file, source.file, sizeof source.file);
     string_copy(walk, site->code + walk->layout->code_name, source.function,
                 sizeof source.function);
+    const char *cell = cells_name(source.file);
+    if (cell)
+        memcpy(source.file, cell, strlen(cell) + 1);
     file_make_absolute(source.file);
     source.line = line_of(walk, site);
     return &source;
