@@ -229,6 +229,6 @@ def test_a_repeated_failure_is_described_once_and_counted(fake_cuda):
 
 
 def test_polling_is_no_failure(fake_cuda):
-    result = fake_cuda.trace("launch a 2e8; wait query")
+    result = fake_cuda.trace("launch endless 1e15; wait query")
     assert result.stdout == "cuStreamQuery failed: 600\n"
     assert cuda_images(result.trace)[0].failures == []

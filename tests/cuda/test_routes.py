@@ -75,7 +75,8 @@ def test_a_plugin_that_is_opened_twice(work, fake_cuda, library, mode):
 
 def test_a_deepbind_plugin_whose_runtime_is_another_library(work, fake_cuda):
     plugin = work.library("libplugin.so", "", CLIENT_LIBRARY, f"-Wl,-rpath,{BUILT}")
-    script = f"import ctypes, os; ctypes.CDLL('{plugin}', os.RTLD_DEEPBIND).client_run({SCRIPT.encode()})"
+    opened = f"ctypes.CDLL('{plugin}', os.RTLD_DEEPBIND)"
+    script = f"import ctypes, os; {opened}.client_run({SCRIPT.encode()})"
     assert_script_was_seen(work.trace([sys.executable, "-c", script], fake_cuda.env(), status=0))
 
 
