@@ -6,6 +6,13 @@ set(GPUTRACE_SYSROOT "" CACHE PATH "An older glibc to link the shim against")
 file(GLOB_RECURSE SHIM_SOURCES CONFIGURE_DEPENDS preload/*.c)
 set(SHIM_EXPORTS ${PROJECT_SOURCE_DIR}/preload/exports.map)
 
+# preload/stack/unwind_index.c says why.
+set(UNWIND_ARCHIVE ${PROJECT_BINARY_DIR}/libunwind_indexed.a)
+if(${LLVM_UNWIND_ROOT}/lib/libunwind.a IS_NEWER_THAN ${UNWIND_ARCHIVE})
+  execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym dl_iterate_phdr=unwind_objects_iterate
+                  ${LLVM_UNWIND_ROOT}/lib/libunwind.a ${UNWIND_ARCHIVE})
+endif()
+
 function(add_shim target)
   add_library(${target} SHARED ${SHIM_SOURCES} ${FORMAT_SOURCES}
               ${PROJECT_SOURCE_DIR}/preload/arch/${CMAKE_SYSTEM_PROCESSOR}.S)
@@ -16,8 +23,7 @@ function(add_shim target)
   target_link_options(${target} PRIVATE
     "LINKER:--version-script=${SHIM_EXPORTS},--exclude-libs=ALL,--gc-sections"
     "LINKER:-z,now,-z,defs,-z,nodelete")
-  target_link_libraries(${target} PRIVATE ${ZSTD_ARCHIVE} ${LLVM_UNWIND_ROOT}/lib/libunwind.a
-                        dl pthread)
+  target_link_libraries(${target} PRIVATE ${ZSTD_ARCHIVE} ${UNWIND_ARCHIVE} dl pthread)
   if(GPUTRACE_SYSROOT)
     # zstd.h is still the system's. gcc would search the system's libraries before the sysroot's.
     target_compile_options(${target} PRIVATE --sysroot=${GPUTRACE_SYSROOT} -idirafter/usr/include)

@@ -31,9 +31,12 @@ static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES], struct sta
     if (!linkmap_enter())
         return 0;
     if (unw_getcontext(&context) == 0 && unw_init_local(&cursor, &context) == 0) {
-        while (count < STACK_MAX_FRAMES && unw_step(&cursor) > 0) {
+        // A step into a frame that has no unwind entry ends the walk, but still finds its address.
+        for (int more = 1; count < STACK_MAX_FRAMES && more > 0;) {
+            more = unw_step(&cursor);
             unw_word_t address;
-            if (unw_get_reg(&cursor, UNW_REG_IP, &address) != 0)
+            if (more < 0 || unw_get_reg(&cursor, UNW_REG_IP, &address) != 0 || !address ||
+                (!more && count && address == addresses[count - 1]))
                 break;
             addresses[count++] = address;
             if (marks)

@@ -76,7 +76,7 @@ def test_the_executables_runpath_and_origin(twins):
     assert process["glibc"] == ("2.17" if twins.sysroot else os.confstr("CS_GNU_LIBC_VERSION")[6:])
     call = process["calls"][0]
     assert (call["name"], call["outcome"]) == ("libplain.so", "succeeded")
-    assert call["requester"] == call["stack"][0] == str(twins / "loader")
+    assert call["requester"] == call["stack"][0] == call["stack"][-1] == str(twins / "loader")
 
 
 @pytest.mark.parametrize(("tags", "winner"), [("enable", "variable"), ("disable", "private")])
@@ -237,6 +237,19 @@ def test_an_exception_passes_through_dlopen(twins, name):
     """
     program = twins.program("catches", source, "-Wl,-rpath,$ORIGIN/own", cxx=True)
     twins.same([program, name], status=42)
+
+
+def test_a_caller_without_unwind_tables(twins):
+    """Nor does its library's .eh_frame end in a terminator."""
+    rest = """
+        __attribute__((section(".gcc_except_table"))) const int after[] = {64, 0x7fffffff};
+        void with_tables(void) {}
+    """
+    flags = ["-fno-asynchronous-unwind-tables", "-nostartfiles", "-fuse-ld=gold"]
+    rest = twins.program("rest.o", rest, "-c", "-fPIC")
+    bare = twins.library("libbare.so", OPENER % '"./own/libplain.so"', rest, *flags)
+    result = opens(twins, "-", bare)
+    assert named(result.processes[0]["calls"], "name", "libplain.so")["stack"] == [str(bare)]
 
 
 def test_objects_are_described(twins):
