@@ -32,7 +32,8 @@ static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
     uint64_t key = cache_key(ASK_STACK, caller);
 #pragma GCC unroll 16
     for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
-        if (python_layouts[i].minor == thread->layout->minor)
+        if (python_layouts[i].minor == thread->layout->minor &&
+            python_layouts[i].object_prefix == thread->layout->object_prefix)
             key = frames_key(&python_layouts[i], thread->frame, key);
     return key;
 }

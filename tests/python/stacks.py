@@ -11,15 +11,18 @@ from support import BUILD, conda_prefix
 PROGRAMS = Path(__file__).parent / "programs"
 # Debian's and conda-forge's executables hold the interpreter. Others can be named by path.
 SYSTEM_PYTHON = "/usr/bin/python3"
-VERSIONS = [f"3.{minor}" for minor in range(8, 15)]
+VERSIONS = [*(f"3.{minor}" for minor in range(8, 15)), "3.13t", "3.14t"]
 INTERPRETERS = [*VERSIONS, SYSTEM_PYTHON, *os.environ.get("GPUTRACE_TEST_PYTHONS", "").split()]
 # One of each way to keep frames.
-FAMILIES = ["3.8", "3.11", "3.12", "3.14"]
+FAMILIES = ["3.8", "3.11", "3.12", "3.14t"]
 ENV = {"PYTHONPATH": PROGRAMS, "PYTHONDONTWRITEBYTECODE": 1, "LC_ALL": "C.UTF-8"}
 
 
 def interpreter(name):
-    return Path(name) if "/" in name else conda_prefix(f"python={name}") / "bin" / "python"
+    if "/" in name:
+        return Path(name)
+    package = "python-freethreading" if name.endswith("t") else "python"
+    return conda_prefix(f"{package}={name.rstrip('t')}") / "bin" / "python"
 
 
 def recorded(trace):

@@ -14,7 +14,7 @@ from stacks import (
     interpreter,
     recorded,
 )
-from support import ROOT, conda_prefix
+from support import ROOT
 from support.fake_cuda import PYTHON_PRELUDE
 
 SOURCES = ROOT / "preload" / "stack" / "python"
@@ -141,9 +141,8 @@ def test_a_forked_child_goes_on_from_its_parents_frames(work):
     assert_as_python_sees_them(work.trace([SYSTEM_PYTHON, "-c", code], ENV, status=0), 2)
 
 
-@pytest.mark.parametrize("package", ["python=3.7", "python-freethreading=3.14"])
-def test_an_unknown_layout_turns_stacks_off(work, package):
-    python = conda_prefix(package) / "bin" / "python"
+def test_an_unknown_layout_turns_stacks_off(work):
+    python = interpreter("3.7")
     result = work.trace([python, "-c", "import marks; marks.mark('unknown')"], ENV, status=0)
     assert recorded(result.trace)["unknown"] == [[]]
 

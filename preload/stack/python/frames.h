@@ -33,9 +33,16 @@ struct characters {
     bool follow_header;
 };
 
+// The object that a field points to.
+FRAMES_INLINE uintptr_t object_in(const struct walk *walk, uintptr_t field)
+{
+    return reader_word(walk->reader, field) + walk->layout->object_prefix;
+}
+
 FRAMES_INLINE struct characters string_characters(const struct walk *walk, uintptr_t string)
 {
-    uint32_t state = reader_int(walk->reader, string + STRING_STATE);
+    uint32_t state =
+        reader_int(walk->reader, string + STRING_STATE) >> walk->layout->string_state_shift;
     uint64_t count = reader_word(walk->reader, string + OBJECT_LENGTH);
     if (__builtin_expect(state & STRING_IS_COMPACT && state & STRING_IS_ASCII, true))
         return (struct characters){string + walk->layout->ascii_data, count, 1, true};
@@ -64,15 +71,25 @@ FRAMES_INLINE uint64_t string_stamp(const struct walk *walk, uintptr_t string)
 FRAMES_INLINE uint64_t code_stamp(const struct walk *walk, uintptr_t code)
 {
     const struct python_layout *layout = walk->layout;
-    uintptr_t file = reader_word(walk->reader, code + layout->code_file);
+    uintptr_t file = object_in(walk, code + layout->code_file);
     if (layout->code_version)
         return file ^ (uint64_t)reader_int(walk->reader, code + layout->code_version) << 32;
-    uintptr_t lines = reader_word(walk->reader, code + layout->code_lines);
-    uintptr_t name = reader_word(walk->reader, code + layout->code_name); // interned, so hashed
+    uintptr_t lines = object_in(walk, code + layout->code_lines);
+    uintptr_t name = object_in(walk, code + layout->code_name); // interned, so hashed
     return string_stamp(walk, file) + reader_word(walk->reader, file + STRING_HASH) +
            (name ^ reader_word(walk->reader, name + STRING_HASH)) +
            tail_stamp(walk, lines + BYTES_DATA + reader_word(walk->reader, lines + OBJECT_LENGTH)) +
            reader_int(walk->reader, code + layout->code_first_line);
+}
+
+FRAMES_INLINE uintptr_t frame_instructions(const struct walk *walk, uintptr_t frame, uintptr_t code)
+{
+    const struct python_layout *layout = walk->layout;
+    size_t copy = layout->frame_copy ? reader_int(walk->reader, frame + layout->frame_copy) : 0;
+    if (!copy)
+        return code + layout->code_instructions;
+    uintptr_t copies = reader_word(walk->reader, code + layout->code_copies) + CODE_COPIES_FIRST;
+    return reader_word(walk->reader, copies + copy * sizeof(uintptr_t));
 }
 
 // False at the end, which leaves `frame` set if the stack was too deep.
@@ -85,11 +102,11 @@ FRAMES_INLINE bool walk_next(struct walk *walk, struct site *site)
         if (layout->frame_owner &&
             reader_number(walk->reader, frame + layout->frame_owner, 1) >= OWNER_FIRST_INTERNAL)
             continue;
-        site->code = reader_word(walk->reader, frame + layout->frame_code) & ~REFERENCE_FLAGS;
+        site->code = object_in(walk, frame + layout->frame_code) & ~REFERENCE_FLAGS;
         // The low half of a pointer is enough for a difference.
         uint32_t at = reader_int(walk->reader, frame + layout->frame_instruction);
         site->offset = (int32_t)(layout->code_instructions
-                                     ? at - (uint32_t)(site->code + layout->code_instructions)
+                                     ? at - (uint32_t)frame_instructions(walk, frame, site->code)
                                      : at << layout->instruction_shift);
         site->stamp = cache_key(site->code ^ (uint64_t)at << 32, code_stamp(walk, site->code));
         return true;

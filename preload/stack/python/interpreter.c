@@ -17,6 +17,7 @@ enum presence {
 static _Atomic enum presence presence;
 static struct {
     uint32_t object;
+    unsigned object_prefix;
     uintptr_t type_type;
     const char *(*version)(void);
     int (*is_finalizing)(void);
@@ -28,7 +29,6 @@ static struct {
 
 // Builds whose objects are laid out differently, each by a function that only it has.
 static const char *const other_builds[] = {
-    "_Py_DecRefShared",          // free-threaded
     "_Py_NegativeRefcount",      // debug
     "PyModule_Create2TraceRefs", // --with-trace-refs
 };
@@ -42,6 +42,7 @@ void interpreter_object_added(const struct object *object)
     for (size_t i = 0; i < sizeof other_builds / sizeof *other_builds; i++)
         if (dynamic_function(map, other_builds[i]))
             return;
+    python.object_prefix = dynamic_function(map, "_Py_DecRefShared") ? FREE_THREADED_PREFIX : 0;
     python.type_type = (uintptr_t)dynamic_variable(map, "PyType_Type", &(size_t){0});
     python.version = dynamic_function(map, "Py_GetVersion");
     python.is_finalizing = dynamic_function(map, "Py_IsFinalizing");
@@ -69,7 +70,7 @@ void interpreter_object_removed(const struct object *object)
 static void layout_choose(void)
 {
     if (!python.layout)
-        python.layout = layout_for_version(python.version());
+        python.layout = layout_for_version(python.version(), python.object_prefix);
     if (!python.layout)
         presence = PYTHON_ABSENT;
 }
@@ -97,7 +98,7 @@ static void thread_describe(struct python_thread *thread)
 static void thread_describe_held(void *thread)
 {
     if (presence != PYTHON_DLOPENED ||
-        !(reader_word(NULL, python.type_type + TYPE_FLAGS) & TYPE_IS_READY))
+        !(reader_word(NULL, python.type_type + python.object_prefix + TYPE_FLAGS) & TYPE_IS_READY))
         return;
     layout_choose();
     thread_describe(thread);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const struct python_layout *layout_for_version(const char *version)
+const struct python_layout *layout_for_version(const char *version, unsigned object_prefix)
 {
     if (strncmp(version, "3.", 2) != 0)
         return NULL;
@@ -14,7 +14,7 @@ const struct python_layout *layout_for_version(const char *version)
     if (*rest == 'a' || *rest == 'b')
         return NULL;
     for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
-        if (python_layouts[i].minor == minor)
+        if (python_layouts[i].minor == minor && python_layouts[i].object_prefix == object_prefix)
             return &python_layouts[i];
     return NULL;
 }

@@ -1,10 +1,14 @@
-// Where each version of CPython keeps what a stack is made of, in an ordinary 64-bit build.
+// Where each version of CPython keeps what a stack is made of, in a 64-bit build.
 // tests/python/programs/check_layout.c holds these numbers against that version's headers.
 #pragma once
 
 #include <stdint.h>
 
 #include "preload/stack/python/lines.h"
+
+// A free-threaded object starts with this many more bytes. Here the address of an object is always
+// that of the byte after them, so the same offsets serve both builds.
+#define FREE_THREADED_PREFIX 16
 
 // The same in every version.
 enum {
@@ -16,6 +20,7 @@ enum {
     TYPE_NAME = 24,
     TYPE_FLAGS = 168,
     THREAD_NEXT = 8,
+    CODE_COPIES_FIRST = 8, // in the array that code_copies points to
 };
 
 #define TYPE_IS_READY (1U << 12)
@@ -28,6 +33,7 @@ enum {
 // Offsets in bytes. Those marked "if any" are 0 in a version without the field.
 struct python_layout {
     uint8_t minor;
+    uint8_t object_prefix;
     enum line_format lines;
     uint8_t thread_cframe; // if any
     uint8_t current_frame; // in the cframe if there is one, else in the thread state
@@ -35,6 +41,7 @@ struct python_layout {
     uint8_t frame_code;
     uint8_t frame_instruction; // a pointer if there is code_instructions, else an int
     uint8_t frame_owner;       // if any
+    uint8_t frame_copy;        // if any: which of code_copies it runs
     uint8_t instruction_shift; // turns that int into bytes
     uint8_t code_file;
     uint8_t code_name;
@@ -43,6 +50,8 @@ struct python_layout {
     uint8_t code_version;         // if any
     uint8_t code_first_traceable; // if any
     uint8_t code_instructions;    // if any
+    uint8_t code_copies;          // if any: each thread has its own instructions
+    uint8_t string_state_shift;
     uint8_t ascii_data;
     uint8_t compact_data; // a string that is not compact has a pointer there
 };
@@ -59,6 +68,12 @@ struct python_layout {
 #define SINCE_3_12                                                                 \
     FRAMES_IN_CHUNKS, .frame_code = 0, .frame_previous = 8, .code_first_line = 68, \
                       .code_version = 92, .ascii_data = 40, .compact_data = 56
+
+#define PYTHON_3_13                                                                               \
+    .minor = 13, SINCE_3_12, .current_frame = 72, .frame_owner = 70, .code_first_traceable = 184, \
+    .code_instructions = 200
+
+#define PYTHON_3_14 .minor = 14, SINCE_3_12, .current_frame = 72, .code_first_traceable = 192
 
 // Here, so that the compiler can build a walk for one version out of constants.
 static const struct python_layout python_layouts[] = {
@@ -87,19 +102,12 @@ static const struct python_layout python_layouts[] = {
      .frame_owner = 70,
      .code_first_traceable = 176,
      .code_instructions = 192},
-    {.minor = 13,
-     SINCE_3_12,
-     .current_frame = 72,
-     .frame_owner = 70,
-     .code_first_traceable = 184,
-     .code_instructions = 200},
-    {.minor = 14,
-     SINCE_3_12,
-     .current_frame = 72,
-     .frame_owner = 74,
-     .code_first_traceable = 192,
-     .code_instructions = 208},
+    {PYTHON_3_13},
+    {PYTHON_3_13, .object_prefix = FREE_THREADED_PREFIX},
+    {PYTHON_3_14, .frame_owner = 74, .code_instructions = 208},
+    {PYTHON_3_14, .object_prefix = FREE_THREADED_PREFIX, .frame_owner = 78, .frame_copy = 72,
+     .code_copies = 208, .code_instructions = 216, .string_state_shift = 6},
 };
 
 // For what Py_GetVersion returns. NULL for an unknown version, an alpha or a beta.
-const struct python_layout *layout_for_version(const char *version);
+const struct python_layout *layout_for_version(const char *version, unsigned object_prefix);

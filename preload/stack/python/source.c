@@ -29,7 +29,7 @@ static char *character_store(char *at, uint32_t character)
 
 static void string_copy(const struct walk *walk, uintptr_t field, char *text, size_t capacity)
 {
-    struct characters from = string_characters(walk, reader_word(walk->reader, field));
+    struct characters from = string_characters(walk, object_in(walk, field));
     const char *end = text + capacity - UTF8_MAX_BYTES;
     for (; from.count && text < end; from.count--, from.data += from.width)
         text = character_store(text, (uint32_t)reader_number(walk->reader, from.data, from.width));
@@ -57,10 +57,10 @@ static void file_make_absolute(char file[PATH_MAX])
         memmove(dot, dot + 2, strlen(dot + 2) + 1);
 }
 
-static bool is_code(struct reader *reader, uintptr_t object)
+static bool is_code(const struct walk *walk, uintptr_t object)
 {
-    uintptr_t name = reader_word(reader, reader_word(reader, object + OBJECT_TYPE) + TYPE_NAME);
-    const uint8_t *text = reader_bytes(reader, name, sizeof "code");
+    uintptr_t name = reader_word(walk->reader, object_in(walk, object + OBJECT_TYPE) + TYPE_NAME);
+    const uint8_t *text = reader_bytes(walk->reader, name, sizeof "code");
     return text && memcmp(text, "code", sizeof "code") == 0;
 }
 
@@ -73,7 +73,7 @@ static bool has_started(const struct walk *walk, const struct site *site)
 static uint32_t line_of(const struct walk *walk, const struct site *site)
 {
     uint32_t first_line = reader_int(walk->reader, site->code + walk->layout->code_first_line);
-    uintptr_t lines = reader_word(walk->reader, site->code + walk->layout->code_lines);
+    uintptr_t lines = object_in(walk, site->code + walk->layout->code_lines);
     uint64_t size = reader_word(walk->reader, lines + OBJECT_LENGTH);
     if (site->offset < 0)
         return first_line;
@@ -87,7 +87,7 @@ static uint32_t line_of(const struct walk *walk, const struct site *site)
 const struct source *source_of(const struct walk *walk, const struct site *site)
 {
     static struct source source;
-    if (!is_code(walk->reader, site->code) || !has_started(walk, site))
+    if (!is_code(walk, site->code) || !has_started(walk, site))
         return NULL;
     string_copy(walk, site->code + walk->layout->code_file, source.file, sizeof source.file);
     string_copy(walk, site->code + walk->layout->code_name, source.function,

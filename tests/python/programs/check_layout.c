@@ -19,7 +19,9 @@ static void check(const char *name, size_t ours, size_t theirs)
         failures += printf("%s is %zu, not %zu\n", name, theirs, ours) > 0;
 }
 
+#define PREFIX (sizeof(PyObject) - 2 * sizeof(void *))
 #define CHECK(ours, type, field) check(#type "." #field, ours, offsetof(type, field))
+#define CHECK_OBJECT(ours, type, field) CHECK(PREFIX + (ours), type, field)
 
 static void check_frames(const struct python_layout *layout)
 {
@@ -30,8 +32,8 @@ static void check_frames(const struct python_layout *layout)
     CHECK(layout->frame_instruction, PyFrameObject, f_lasti);
 #else
     CHECK(layout->frame_previous, _PyInterpreterFrame, previous);
-    CHECK(layout->code_instructions, PyCodeObject, co_code_adaptive);
-    CHECK(layout->code_first_traceable, PyCodeObject, _co_firsttraceable);
+    CHECK_OBJECT(layout->code_instructions, PyCodeObject, co_code_adaptive);
+    CHECK_OBJECT(layout->code_first_traceable, PyCodeObject, _co_firsttraceable);
 #endif
 #if PY_MINOR_VERSION >= 13
     CHECK(layout->current_frame, PyThreadState, current_frame);
@@ -43,35 +45,40 @@ static void check_frames(const struct python_layout *layout)
     CHECK(layout->frame_code, _PyInterpreterFrame, f_code);
     CHECK(layout->frame_instruction, _PyInterpreterFrame, prev_instr);
 #endif
+#if PY_MINOR_VERSION >= 14 && defined Py_GIL_DISABLED
+    CHECK(layout->frame_copy, _PyInterpreterFrame, tlbc_index);
+    CHECK_OBJECT(layout->code_copies, PyCodeObject, co_tlbc);
+    CHECK(CODE_COPIES_FIRST, _PyCodeArray, entries);
+#endif
 #if PY_MINOR_VERSION >= 12
     CHECK(layout->frame_owner, _PyInterpreterFrame, owner);
-    CHECK(layout->code_version, PyCodeObject, co_version);
+    CHECK_OBJECT(layout->code_version, PyCodeObject, co_version);
     check("the owners", OWNER_FIRST_INTERNAL, FRAME_OWNED_BY_FRAME_OBJECT + 1);
 #endif
 }
 
 int main(void)
 {
-    const struct python_layout *layout = layout_for_version(PY_VERSION);
+    const struct python_layout *layout = layout_for_version(PY_VERSION, PREFIX);
     check_frames(layout);
-    CHECK(layout->code_file, PyCodeObject, co_filename);
-    CHECK(layout->code_name, PyCodeObject, co_name);
-    CHECK(layout->code_first_line, PyCodeObject, co_firstlineno);
+    CHECK_OBJECT(layout->code_file, PyCodeObject, co_filename);
+    CHECK_OBJECT(layout->code_name, PyCodeObject, co_name);
+    CHECK_OBJECT(layout->code_first_line, PyCodeObject, co_firstlineno);
 #if PY_MINOR_VERSION < 10
-    CHECK(layout->code_lines, PyCodeObject, co_lnotab);
+    CHECK_OBJECT(layout->code_lines, PyCodeObject, co_lnotab);
 #else
-    CHECK(layout->code_lines, PyCodeObject, co_linetable);
+    CHECK_OBJECT(layout->code_lines, PyCodeObject, co_linetable);
 #endif
-    CHECK(layout->compact_data, PyUnicodeObject, data);
-    check("an ASCII header", layout->ascii_data, sizeof(PyASCIIObject));
+    CHECK_OBJECT(layout->compact_data, PyUnicodeObject, data);
+    check("an ASCII header", PREFIX + layout->ascii_data, sizeof(PyASCIIObject));
     check("a ready type", TYPE_IS_READY, Py_TPFLAGS_READY);
-    CHECK(OBJECT_TYPE, PyObject, ob_type);
-    CHECK(OBJECT_LENGTH, PyASCIIObject, length);
-    CHECK(STRING_HASH, PyASCIIObject, hash);
-    CHECK(STRING_STATE, PyASCIIObject, state);
-    CHECK(BYTES_DATA, PyBytesObject, ob_sval);
-    CHECK(TYPE_NAME, PyTypeObject, tp_name);
-    CHECK(TYPE_FLAGS, PyTypeObject, tp_flags);
+    CHECK_OBJECT(OBJECT_TYPE, PyObject, ob_type);
+    CHECK_OBJECT(OBJECT_LENGTH, PyASCIIObject, length);
+    CHECK_OBJECT(STRING_HASH, PyASCIIObject, hash);
+    CHECK_OBJECT(STRING_STATE, PyASCIIObject, state);
+    CHECK_OBJECT(BYTES_DATA, PyBytesObject, ob_sval);
+    CHECK_OBJECT(TYPE_NAME, PyTypeObject, tp_name);
+    CHECK_OBJECT(TYPE_FLAGS, PyTypeObject, tp_flags);
     CHECK(THREAD_NEXT, PyThreadState, next);
     return failures;
 }

@@ -72,7 +72,7 @@ built.doomed = built
 del built
 gc.collect()
 
-thread = threading.Thread(target=mark, args=["thread"])
+thread = threading.Thread(target=lambda: [handler(), mark("thread")])
 thread.start()
 thread.join()
 
