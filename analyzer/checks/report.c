@@ -1,12 +1,14 @@
 #include "analyzer/checks/report.h"
 
 #include "analyzer/base/strings.h"
+#include "analyzer/checks/gpu.h"
 
-struct report *report_build(struct recording *recording)
+struct report *report_build(struct recording *recording, const struct gpu_filter *filter)
 {
     struct report *report = NEW(struct report);
     report->subject = recording->trace.path;
     report->recording = recording;
+    gpu_check(report, filter);
     findings_sort(&report->findings);
     return report;
 }

@@ -17,6 +17,7 @@ struct report {
     uint64_t dropped_events;
 };
 
-struct report *report_build(struct recording *recording);
+// `filter` narrows the GPU half, and may be NULL.
+struct report *report_build(struct recording *recording, const struct gpu_filter *filter);
 // One sentence.
 char *report_verdict(const struct report *report);

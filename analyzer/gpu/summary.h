@@ -1,11 +1,35 @@
 // What the GPU did, from one pass over every process's events.
 #pragma once
 
-#include "analyzer/model/recording.h"
+#include "analyzer/gpu/gpu_process.h"
+#include "analyzer/gpu/kernels.h"
 
-struct gpu_summary;
+struct gpu_summary {
+    struct recording *recording;
+    struct gpu_filter filter;
+    LIST(struct gpu_process) processes; // by rank; none if CUDA was not used
+    // The first of those that did the most in steady steps: its steps stand for the job's.
+    const struct gpu_process *main;
+    site_list sites;
+    kernel_list kernels; // hottest first
+    uint64_t matched_collectives;
+    // Sums over all processes.
+    struct gpu_counts counts;
+    uint64_t kernel_ns;
+    struct split steady;
+    uint64_t steady_steps;
+    uint64_t steady_ns;
+};
 
-// Damage that it meets is added to the recording's.
-struct gpu_summary *gpu_summarize(struct recording *recording);
-// Events that the tracer knows it lost.
-uint64_t gpu_dropped_events(const struct gpu_summary *summary);
+// Reads processes on all cores. `filter` may be NULL. Damage is added to the recording's.
+struct gpu_summary *gpu_summarize(struct recording *recording, const struct gpu_filter *filter);
+// Whether totals are scaled up from windows of timing.
+bool gpu_is_estimated(const struct gpu_summary *summary);
+// What part of steady time was `ns` of `summary->steady`, which covers only what was timed.
+double gpu_share(const struct gpu_summary *summary, uint64_t ns);
+// The mean steady step; for a run without steps, the whole of it.
+uint64_t gpu_step_ns(const struct gpu_summary *summary);
+// The device that a site ran on; NULL if it is not known.
+const struct device *site_device(const struct site *site);
+// The line with the most steady idle time of this cause; NULL if it is not known.
+const struct place *gpu_idle_place(const struct gpu_summary *summary, enum idle_cause cause);

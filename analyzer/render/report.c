@@ -2,6 +2,7 @@
 
 #include "analyzer/base/strings.h"
 #include "analyzer/render/findings.h"
+#include "analyzer/render/gpu_report.h"
 #include "analyzer/render/processes.h"
 #include "analyzer/render/terminal.h"
 
@@ -64,9 +65,11 @@ void report_print(FILE *out, const struct report *report)
 {
     heading_print(out, report);
     terminal_line(out, "%s", report_verdict(report));
+    gpu_verdict_print(out, report->gpu);
     fputc('\n', out);
     findings_print(out, &report->findings);
     combined_fix_print(out, report);
+    gpu_report_print(out, report->gpu);
     health_print(out, report);
 }
 
@@ -82,5 +85,7 @@ json_t *report_json(const struct report *report)
         json_pack("{so so so so so}", recording ? "trace" : "checked", json_text(report->subject),
                   "verdict", json_text(report_verdict(report)), "findings",
                   findings_json(&report->findings), "fix", fix_json(report->fix), "health", health);
+    if (recording)
+        json_object_set_new(document, "gpu", gpu_report_json(report->gpu));
     return document;
 }

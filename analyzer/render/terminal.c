@@ -61,3 +61,12 @@ struct figure figure_bytes(uint64_t bytes)
 {
     return figure_scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
 }
+
+struct figure figure_share(double fraction)
+{
+    struct figure figure;
+    double percent = 100 * fraction;
+    bool is_small = percent > -9.95 && percent < 9.95 && percent != 0;
+    snprintf(figure.text, sizeof figure.text, "%.*f%%", is_small, percent);
+    return figure;
+}

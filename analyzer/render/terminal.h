@@ -14,9 +14,10 @@ struct figure {
     char text[32];
 };
 
-struct figure figure_count(uint64_t count); // 12,345
-struct figure figure_duration(uint64_t ns); // 15.3 ms
-struct figure figure_bytes(uint64_t bytes); // 1.50 GiB
+struct figure figure_count(uint64_t count);  // 12,345
+struct figure figure_duration(uint64_t ns);  // 15.3 ms
+struct figure figure_bytes(uint64_t bytes);  // 1.50 GiB
+struct figure figure_share(double fraction); // 4.2%, 92%
 
 static inline const char *plural(uint64_t count)
 {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analyzer/base/text.h"
+#include "analyzer/base/strings.h"
 #include "analyzer/trace/frames.h"
 #include "format/columns.h"
 
@@ -11,12 +11,31 @@ struct pass {
     event_consumer *consume;
     void *context;
     struct damage *damage;
+    uint64_t first_frame;
+    uint64_t last_frame;
     uint64_t sequence; // the last one consumed
+    // A search reads only times, and ends with the first frame that reaches `sought_ns`.
+    bool searching;
+    uint64_t sought_ns;
+    uint64_t latest_ns;
 };
+
+static void search_note(struct pass *pass, uint64_t time_ns)
+{
+    if (time_ns > pass->latest_ns)
+        pass->latest_ns = time_ns;
+    if (time_ns >= pass->sought_ns)
+        pass->last_frame = pass->sequence;
+}
+
+static void search_consume(const struct event *event, void *pass)
+{
+    search_note(pass, event->time_ns);
+}
 
 static bool sequence_advance(struct pass *pass, uint64_t sequence)
 {
-    if (sequence <= pass->sequence)
+    if (sequence <= pass->sequence || sequence > pass->last_frame)
         return false;
     if (sequence != pass->sequence + 1)
         damage_note(pass->damage, 1, "event frames %" PRIu64 " to %" PRIu64 " of %s are missing",
@@ -28,9 +47,14 @@ static bool sequence_advance(struct pass *pass, uint64_t sequence)
 static void segment_consume(struct pass *pass, struct frames *frames, struct columns *columns)
 {
     struct frame_header header;
-    for (struct cursor content; frames_next(frames, &header, &content);) {
+    struct cursor content;
+    while (pass->sequence < pass->last_frame && frames_next(frames, &header, &content)) {
         if (!sequence_advance(pass, header.sequence) || header.content != FRAME_COLUMNS)
             continue;
+        if (pass->searching) {
+            search_note(pass, header.last_ns);
+            continue;
+        }
         bool opened = columns_open(columns, content);
         for (struct event event; opened && columns_next(columns, &event);)
             pass->consume(&event, pass->context);
@@ -91,14 +115,35 @@ static int segment_compare(const void *a, const void *b)
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-void events_each(const struct trace *trace, const char *image, event_consumer *consume,
-                 void *context, struct damage *damage)
+// The last segment that begins before everything that the pass wants.
+static size_t segment_seek(const struct pass *pass, const struct trace *trace,
+                           const string_list *segments, struct frames *frames)
 {
-    struct pass pass = {image, consume, context, damage, 0};
+    size_t low = 0;
+    for (size_t high = pass->searching || pass->first_frame > 1 ? segments->count : 0;
+         low + 1 < high;) {
+        size_t middle = (low + high) / 2;
+        struct error err = {0};
+        struct frame_header header;
+        struct cursor content;
+        if (frames_open(frames, trace, segments->items[middle], &err) &&
+            frames_next(frames, &header, &content) &&
+            (pass->searching ? header.last_ns < pass->sought_ns
+                             : header.sequence <= pass->first_frame))
+            low = middle;
+        else
+            high = middle;
+        free(err.message);
+    }
+    return low;
+}
+
+static void pass_run(struct pass *pass, const struct trace *trace)
+{
     struct error err = {0};
     struct buffer ring = {0};
     string_list segments = {0};
-    string_list files = trace_image_files(trace, image);
+    string_list files = trace_image_files(trace, pass->image);
     // The ring is read first: what a live job moves out of it meanwhile is then in a segment.
     list_each(file, &files) {
         if (text_ends_with(*file, SUFFIX_SEGMENT))
@@ -110,21 +155,56 @@ void events_each(const struct trace *trace, const char *image, event_consumer *c
 
     struct frames frames = {0};
     struct columns *columns = segments.count ? NEW(struct columns) : NULL;
-    list_each(file, &segments) {
-        if (!frames_open(&frames, trace, *file, &err)) {
-            damage_note(damage, 1, "%s", err.message);
+    for (size_t i = segment_seek(pass, trace, &segments, &frames);
+         i < segments.count && pass->sequence < pass->last_frame; i++) {
+        if (!frames_open(&frames, trace, segments.items[i], &err)) {
+            damage_note(pass->damage, 1, "%s", err.message);
             continue;
         }
-        segment_consume(&pass, &frames, columns);
+        segment_consume(pass, &frames, columns);
         // A kill can cut the last write short, but the ring still holds that frame.
-        if (ring.size && file == &segments.items[segments.count - 1])
+        if (ring.size && i == segments.count - 1)
             frames.cut_bytes = 0;
-        frames_note_damage(&frames, damage);
+        frames_note_damage(&frames, pass->damage);
     }
-    ring_consume(&pass, &ring);
+    ring_consume(pass, &ring);
     frames_deinit(&frames);
     list_free(&segments);
     free(columns);
     free(ring.data);
     free(err.message);
+}
+
+void events_between(const struct trace *trace, const char *image, struct frame_span span,
+                    event_consumer *consume, void *context, struct damage *damage)
+{
+    struct pass pass = {.image = image,
+                        .consume = consume,
+                        .context = context,
+                        .damage = damage,
+                        .first_frame = span.first,
+                        .last_frame = span.last,
+                        .sequence = span.first ? span.first - 1 : 0};
+    pass_run(&pass, trace);
+}
+
+void events_each(const struct trace *trace, const char *image, event_consumer *consume,
+                 void *context, struct damage *damage)
+{
+    events_between(trace, image, (struct frame_span){1, UINT64_MAX}, consume, context, damage);
+}
+
+struct frame_mark events_search(const struct trace *trace, const char *image, uint64_t time_ns)
+{
+    struct damage ignored = {0};
+    struct pass pass = {.image = image,
+                        .consume = search_consume,
+                        .context = &pass,
+                        .damage = &ignored,
+                        .last_frame = UINT64_MAX,
+                        .searching = true,
+                        .sought_ns = time_ns};
+    pass_run(&pass, trace);
+    strings_free(&ignored.notes);
+    return (struct frame_mark){pass.sequence, pass.latest_ns};
 }

@@ -8,3 +8,21 @@ typedef void event_consumer(const struct event *event, void *context);
 
 void events_each(const struct trace *trace, const char *image, event_consumer *consume,
                  void *context, struct damage *damage);
+
+// Frames count from 1, and both ends are included.
+struct frame_span {
+    uint64_t first;
+    uint64_t last;
+};
+
+// The same for some frames only. Segments outside the span are not read.
+void events_between(const struct trace *trace, const char *image, struct frame_span span,
+                    event_consumer *consume, void *context, struct damage *damage);
+
+struct frame_mark {
+    uint64_t frame; // 0 if the image has no events
+    uint64_t latest_ns;
+};
+
+// The first frame with an event at or after `time_ns`; failing that, the last frame.
+struct frame_mark events_search(const struct trace *trace, const char *image, uint64_t time_ns);

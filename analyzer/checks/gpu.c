@@ -1,0 +1,107 @@
+#include "analyzer/checks/gpu.h"
+
+#include "analyzer/base/text.h"
+#include "analyzer/checks/gpu_caveats.h"
+#include "analyzer/gpu/units.h"
+#include "analyzer/render/terminal.h"
+#include "analyzer/system/packages.h"
+
+// Below this, the verdict does not say why the GPU was idle.
+#define IDLE_WORTH_EXPLAINING 0.1
+
+void finding_locate(struct finding *finding, struct site *site)
+{
+    const struct place *place = site_place(site);
+    if (!place->line)
+        return;
+    finding->source_file = place->file;
+    finding->source_line = place->line;
+}
+
+const char *site_what(const struct site *site)
+{
+    return site->kernel     ? site->kernel->short_name
+           : site->name     ? site->name
+           : site->function ? site->function
+                            : "a call";
+}
+
+uint64_t share_recoverable_ns(const struct gpu_summary *summary, double share)
+{
+    return scaled(gpu_step_ns(summary) * MAX(summary->main->steady_steps, 1), MIN(share, 1));
+}
+
+char *share_phrase(const struct gpu_summary *summary, double share)
+{
+    uint64_t step_ns = gpu_step_ns(summary);
+    return text_format(summary->steady_steps ? "%s of each %s step" : "%s of the run's %s",
+                       figure_duration(scaled(step_ns, MIN(share, 1))).text,
+                       figure_duration(step_ns).text);
+}
+
+static char *idle_explain(const struct gpu_summary *summary)
+{
+    enum idle_cause cause = split_main_cause(&summary->steady);
+    const struct place *place = gpu_idle_place(summary, cause);
+    double share = gpu_share(summary, summary->steady.idle_ns[cause]);
+    struct figure time = figure_duration(scaled(gpu_step_ns(summary), share));
+    return place ? text_format(" %s is %s, most of all %s %s.", time.text, idle_cause_name(cause),
+                               idle_cause_preposition(cause), place->label)
+                 : text_format(" %s is %s.", time.text, idle_cause_name(cause));
+}
+
+char *gpu_verdict(const struct gpu_summary *summary)
+{
+    uint64_t kernels = gpu_counts_kernels(&summary->counts);
+    if (!kernels)
+        return NULL;
+    struct figure step = figure_duration(gpu_step_ns(summary));
+    if (!split_total_ns(&summary->steady) || !summary->counts.kernels[RAN_TIMED])
+        return summary->steady_steps
+                   ? text_format("Steps take %s; their kernels were not timed.", step.text)
+                   : text_format("%s kernel%s launched, and not timed.", figure_count(kernels).text,
+                                 kernels == 1 ? " was" : "s were");
+    double idle = gpu_share(summary, split_idle_ns(&summary->steady));
+    char *reason = idle >= IDLE_WORTH_EXPLAINING ? idle_explain(summary) : NULL;
+    char *verdict = text_format(summary->steady_steps
+                                    ? "Steps take %s and the GPU is idle for %s of that.%s"
+                                    : "The GPU's work spans %s, and it is idle for %s of that.%s",
+                                step.text, figure_share(idle).text, reason ? reason : "");
+    free(reason);
+    return verdict;
+}
+
+// A seal keeps only what a report asked, and the other commands must work on a sealed trace too.
+static void machines_question(const struct gpu_summary *summary)
+{
+    list_each(item, &summary->sites) {
+        struct site *site = *item;
+        site_place(site);
+        site_operation(site);
+        site_caller_library(site);
+        if (site->native_stack && !site->python_frame)
+            list_each(frame, &site->native_stack->frames)
+                native_frame_function(site->process, frame);
+    }
+    list_each(kernel, &summary->kernels)
+        if ((*kernel)->library)
+            machine_package((*kernel)->process->machine, (*kernel)->library);
+}
+
+void gpu_check(struct report *report, const struct gpu_filter *filter)
+{
+    const struct gpu_summary *summary = report->gpu = gpu_summarize(report->recording, filter);
+    if (!summary->main)
+        return;
+    machines_question(summary);
+    report->dropped_events += summary->counts.dropped_events;
+    string_list caveats = gpu_caveats(summary);
+    list_each(caveat, &caveats)
+        list_push(&report->caveats, *caveat);
+    list_free(&caveats);
+    gpu_ending_check(summary, &report->findings);
+    gpu_memory_check(summary, &report->findings);
+    gpu_ranks_check(summary, &report->findings);
+    gpu_time_check(summary, &report->findings);
+    gpu_kernels_check(summary, &report->findings);
+}

@@ -1,0 +1,62 @@
+// gputrace kernels
+#include "analyzer/base/text.h"
+#include "analyzer/cli/filter_options.h"
+#include "analyzer/render/gpu_kernels.h"
+#include "analyzer/render/gpu_report.h"
+
+#define ROWS_SHOWN 30
+#define GROUPINGS "kernel, line, operation, library, range, shape or category"
+
+static enum grouping grouping_read(const char *value)
+{
+    for (enum grouping by = 0; GROUPING_NAMES[by]; by++)
+        if (text_equal(GROUPING_NAMES[by], value))
+            return by;
+    command_fail("--by takes " GROUPINGS ", not `%s`", value);
+}
+
+static int kernels_run(const struct command *command, int argc, char **argv)
+{
+    static const struct option OPTIONS[] = {{"json", no_argument, NULL, 'j'},
+                                            {"by", required_argument, NULL, 'b'},
+                                            {"limit", required_argument, NULL, 'l'},
+                                            FILTER_OPTIONS,
+                                            {0}};
+    bool as_json = false;
+    enum grouping by = BY_KERNEL;
+    const char *limit = NULL;
+    struct gpu_filter filter = {0};
+    for (int option; (option = command_option(command, argc, argv, "", OPTIONS)) != -1;) {
+        if (option == 'b')
+            by = grouping_read(optarg);
+        else if (option == 'l')
+            limit = optarg;
+        else if (!filter_option(&filter, option, optarg))
+            as_json = true;
+    }
+    size_t rows = limit ? option_number("--limit", limit) : as_json ? 0 : ROWS_SHOWN;
+    static struct recording recording;
+    command_open_trace(command, argc, argv, &recording);
+    const struct gpu_summary *summary = gpu_summarize(&recording, &filter);
+    if (as_json) {
+        json_t *document = gpu_document_json(summary);
+        json_object_set_new(document, by == BY_KERNEL ? "kernels" : "groups",
+                            kernels_json(summary, by, rows));
+        json_print(stdout, document);
+        return EXIT_OK;
+    }
+    if (gpu_heading_print(stdout, summary) && summary->kernels.count)
+        kernels_print(stdout, summary, by, rows);
+    gpu_caveats_print(stdout, summary);
+    return EXIT_OK;
+}
+
+const struct command KERNELS_COMMAND = {
+    "kernels", "list the kernels by time, with the lines that launched them",
+    "usage: gputrace kernels [OPTION]... [TRACE]\n\n"
+    "Lists kernels by their total time on the GPU. Medians and p99s are within 0.8%.\n"
+    "`gputrace why KERNEL` tells more about one.\n\n"
+    "  --by WHAT      add up by " GROUPINGS "\n"
+    "  --limit N      show N rows, or all for 0; by default 30, and all in JSON\n" FILTER_HELP
+    "  --json         print JSON\n",
+    kernels_run};

@@ -1,0 +1,33 @@
+// gputrace memory
+#include "analyzer/cli/filter_options.h"
+#include "analyzer/render/gpu_memory.h"
+#include "analyzer/render/gpu_report.h"
+
+static int memory_run(const struct command *command, int argc, char **argv)
+{
+    static const struct option OPTIONS[] = {{"json", no_argument, NULL, 'j'}, RANK_OPTION, {0}};
+    bool as_json = false;
+    struct gpu_filter filter = {0};
+    for (int option; (option = command_option(command, argc, argv, "", OPTIONS)) != -1;)
+        as_json |= !filter_option(&filter, option, optarg);
+    static struct recording recording;
+    command_open_trace(command, argc, argv, &recording);
+    const struct gpu_summary *summary = gpu_summarize(&recording, &filter);
+    if (as_json) {
+        json_t *document = gpu_document_json(summary);
+        json_object_set_new(document, "processes", memory_json(summary));
+        json_print(stdout, document);
+        return EXIT_OK;
+    }
+    if (gpu_heading_print(stdout, summary))
+        memory_print(stdout, summary);
+    gpu_caveats_print(stdout, summary);
+    return EXIT_OK;
+}
+
+const struct command MEMORY_COMMAND = {
+    "memory", "show GPU memory over time, and who held it at the peak",
+    "usage: gputrace memory [--rank N] [--json] [TRACE]\n\n"
+    "Shows the memory that the driver gave out: over time, at the peak by line and by library,\n"
+    "and its growth from step to step.\n\n" RANK_HELP "  --json         print JSON\n",
+    memory_run};

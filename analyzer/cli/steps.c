@@ -1,0 +1,42 @@
+// gputrace steps
+#include "analyzer/cli/filter_options.h"
+#include "analyzer/render/gpu_report.h"
+#include "analyzer/render/gpu_steps.h"
+
+static int steps_run(const struct command *command, int argc, char **argv)
+{
+    static const struct option OPTIONS[] = {
+        {"json", no_argument, NULL, 'j'}, {"all", no_argument, NULL, 'a'}, PART_OPTIONS, {0}};
+    bool as_json = false;
+    bool every = false;
+    struct gpu_filter filter = {0};
+    for (int option; (option = command_option(command, argc, argv, "", OPTIONS)) != -1;)
+        if (!filter_option(&filter, option, optarg))
+            *(option == 'a' ? &every : &as_json) = true;
+    static struct recording recording;
+    command_open_trace(command, argc, argv, &recording);
+    const struct gpu_summary *summary = gpu_summarize(&recording, &filter);
+    if (as_json) {
+        json_t *document = gpu_document_json(summary);
+        json_object_update_new(document, steps_json(summary, true));
+        json_object_set_new(document, "processes", ranks_json(summary));
+        json_print(stdout, document);
+        return EXIT_OK;
+    }
+    if (gpu_heading_print(stdout, summary))
+        steps_print(stdout, summary, every || filter.by_step);
+    if (summary->processes.count > 1) {
+        putchar('\n');
+        ranks_print(stdout, summary);
+    }
+    gpu_caveats_print(stdout, summary);
+    return EXIT_OK;
+}
+
+const struct command STEPS_COMMAND = {
+    "steps", "find the program's steps, and say where their time goes",
+    "usage: gputrace steps [OPTION]... [TRACE]\n\n"
+    "Finds steps from the way that CUDA calls repeat, or from NVTX ranges. Splits the steady\n"
+    "ones into compute, communication, copies and idle time, and explains the slowest.\n\n"
+    "  --all          list every step\n" PART_HELP "  --json         print JSON\n",
+    steps_run};

@@ -1,0 +1,161 @@
+#include "analyzer/gpu/allocations.h"
+
+#include "analyzer/base/text.h"
+#include "analyzer/gpu/units.h"
+
+#define POOLS_MAX 256
+
+struct allocation {
+    struct memory_pool *pool;
+    struct memory_holder *holder;
+    uint64_t bytes;
+};
+
+static struct memory_pool *pool_find(struct allocations *allocations,
+                                     const struct event_memory *memory)
+{
+    bool is_host = memory->kind == MEMORY_PINNED || memory->kind == MEMORY_REGISTERED;
+    uint32_t device = is_host ? 0 : (uint32_t)MIN(excess(memory->device, 1), POOLS_MAX);
+    list_each(pool, &allocations->pools)
+        if ((*pool)->is_host == is_host && (*pool)->device == device)
+            return *pool;
+    struct memory_pool *pool = NEW(struct memory_pool);
+    pool->is_host = is_host;
+    pool->device = device;
+    pool->curve_start_ns = memory->call.start_ns;
+    pool->curve_interval_ns = MICROSECOND_NS;
+    list_push(&allocations->pools, pool);
+    return pool;
+}
+
+static struct memory_holder *holder_find(struct memory_pool *pool, struct site *site)
+{
+    struct memory_holder *holder = map_pointer(&pool->holder_of, (uintptr_t)site);
+    if (!holder) {
+        holder = NEW(struct memory_holder);
+        holder->site = site;
+        map_set_pointer(&pool->holder_of, (uintptr_t)site, holder);
+        list_push(&pool->holders, holder);
+    }
+    return holder;
+}
+
+// A holder that has not changed since the latest peak held then what it holds now.
+static void holder_note_peak(struct memory_holder *holder, const struct memory_pool *pool)
+{
+    if (holder->peak_seen != pool->peaks)
+        holder->bytes_at_peak = holder->bytes;
+    holder->peak_seen = pool->peaks;
+}
+
+// Carries the present level forward to `time_ns`.
+static void curve_extend(struct memory_pool *pool, uint64_t time_ns)
+{
+    uint64_t elapsed_ns = excess(time_ns, pool->curve_start_ns);
+    while (elapsed_ns / pool->curve_interval_ns >= MEMORY_CURVE_POINTS) {
+        for (size_t i = 0; i < pool->curve_points; i++)
+            pool->curve[i / 2] = i % 2 ? MAX(pool->curve[i / 2], pool->curve[i]) : pool->curve[i];
+        pool->curve_points = (pool->curve_points + 1) / 2;
+        pool->curve_interval_ns *= 2;
+    }
+    while (pool->curve_points <= elapsed_ns / pool->curve_interval_ns)
+        pool->curve[pool->curve_points++] = pool->bytes;
+}
+
+static void holding_change(struct allocations *allocations, const struct allocation *allocation,
+                           uint64_t change, uint64_t time_ns, const struct moment *moment)
+{
+    struct memory_pool *pool = allocation->pool;
+    struct memory_holder *holder = allocation->holder;
+    curve_extend(pool, time_ns);
+    holder_note_peak(holder, pool);
+    holder->bytes += change;
+    if (moment->phase == PHASE_STEADY && moment->step)
+        holder->steady_growth = (int64_t)((uint64_t)holder->steady_growth + change);
+    pool->bytes += change;
+    if (!pool->is_host)
+        allocations->device_bytes += change;
+    uint64_t *point = &pool->curve[pool->curve_points - 1];
+    *point = MAX(*point, pool->bytes);
+    if (pool->bytes <= pool->peak_bytes)
+        return;
+    pool->peak_bytes = pool->bytes;
+    pool->peak_ns = time_ns;
+    pool->peak_step = moment->step;
+    pool->peaks++;
+}
+
+void allocations_apply(struct allocations *allocations, const struct event *event,
+                       struct site *site, const struct moment *moment)
+{
+    const struct event_memory *memory = &event->memory;
+    if (memory->kind == MEMORY_MAPPING)
+        return;
+    // Handles and addresses may have the same values.
+    bool is_handle = memory->kind == MEMORY_PHYSICAL || memory->kind == MEMORY_ARRAY;
+    uint64_t key = hash_mix(is_handle ? memory->kind : 0, memory->address);
+    // An address that is given out again was freed unseen, with its context.
+    struct allocation *allocation = (struct allocation *)map_take(&allocations->live, key);
+    if (allocation) {
+        holding_change(allocations, allocation, -allocation->bytes, event->time_ns, moment);
+        allocation->pool->frees++;
+        free(allocation);
+    }
+    if (event->kind == EVENT_FREE)
+        return;
+    allocation = NEW(struct allocation);
+    allocation->pool = pool_find(allocations, memory);
+    allocation->holder = holder_find(allocation->pool, site);
+    allocation->bytes = memory->bytes;
+    allocation->pool->allocations++;
+    allocation->holder->allocations++;
+    map_set_pointer(&allocations->live, key, allocation);
+    holding_change(allocations, allocation, memory->bytes, event->time_ns, moment);
+}
+
+static int holder_compare(const void *a, const void *b)
+{
+    const struct memory_holder *first = *(struct memory_holder *const *)a;
+    const struct memory_holder *second = *(struct memory_holder *const *)b;
+    int order = ORDER_OF(second->bytes_at_peak, first->bytes_at_peak);
+    return order ? order : ORDER_OF(first->site->identity, second->site->identity);
+}
+
+static int pool_compare(const void *a, const void *b)
+{
+    const struct memory_pool *first = *(struct memory_pool *const *)a;
+    const struct memory_pool *second = *(struct memory_pool *const *)b;
+    int order = ORDER_OF(first->is_host, second->is_host);
+    return order ? order : ORDER_OF(first->device, second->device);
+}
+
+void allocations_finish(struct allocations *allocations, uint64_t end_ns)
+{
+    list_each(item, &allocations->pools) {
+        struct memory_pool *pool = *item;
+        curve_extend(pool, end_ns);
+        list_each(holder, &pool->holders)
+            holder_note_peak(*holder, pool);
+        list_sort(&pool->holders, holder_compare);
+        map_free(&pool->holder_of);
+    }
+    list_sort(&allocations->pools, pool_compare);
+    map_free_values(&allocations->live);
+}
+
+const char *process_caching_allocator(const struct process *process)
+{
+    static const struct {
+        const char *path_part;
+        const char *framework;
+    } ALLOCATORS[] = {{"/libc10_cuda.so", "PyTorch"},
+                      {"/xla_cuda_plugin.so", "JAX"},
+                      {"/libtensorflow_framework.so", "TensorFlow"},
+                      {"/cupy/cuda/memory.", "CuPy"},
+                      {"/librmm.so", "RMM"}};
+    for (size_t i = 0; i < COUNT_OF(ALLOCATORS); i++)
+        list_each(object, &process->objects)
+            if (*object && strstr((*object)->path, ALLOCATORS[i].path_part))
+                return ALLOCATORS[i].framework;
+    return NULL;
+}

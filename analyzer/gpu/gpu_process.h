@@ -1,0 +1,51 @@
+// What one process did with CUDA, from one pass over its joined events.
+#pragma once
+
+#include "analyzer/gpu/allocations.h"
+#include "analyzer/gpu/collectives.h"
+#include "analyzer/gpu/last_calls.h"
+#include "analyzer/gpu/steps.h"
+
+#define CONFIRMATIONS (RAN_UNCONFIRMED + 1)
+
+struct gpu_counts {
+    uint64_t kernels[CONFIRMATIONS];
+    uint64_t kernels_without_call;
+    uint64_t opaque_graph_launches; // neither timed nor captured, so their kernels are not counted
+    uint64_t dropped_events;
+    uint64_t jit_count;
+    uint64_t jit_ns;
+    uint64_t jit_from_cache;
+};
+
+struct gpu_process {
+    struct gpu_source source;
+    struct join_result join;
+    struct gpu_counts counts;
+    step_queue steps; // holds step 0 even if there are no others
+    struct step_statistics statistics;
+    uint64_t steady_steps; // forgotten ones too
+    uint64_t steady_ns;    // their whole time, of which `steady` covers what was timed
+    struct split steady;
+    struct stall main_stall; // the site and cause with the most steady idle time
+    struct allocations memory;
+    struct last_calls last;
+    struct collectives collectives;
+    struct damage damage;
+};
+
+// What the threads that read processes share.
+struct gpu_reading {
+    struct site_table sites;
+    struct collective_table collectives;
+    size_t steps_kept; // of each process
+    _Atomic uint64_t activities_read;
+};
+
+// `process->source` is set, and the rest is zeros.
+void gpu_process_read(struct gpu_process *process, struct gpu_reading *reading);
+// "rank 3", or "pid 1234" where there are no ranks. Newly allocated.
+char *gpu_process_label(const struct gpu_process *process);
+
+void gpu_counts_add(struct gpu_counts *into, const struct gpu_counts *from);
+uint64_t gpu_counts_kernels(const struct gpu_counts *counts);

@@ -1,0 +1,37 @@
+// What a kernel's name says about it.
+#pragma once
+
+#include <stdbool.h>
+
+enum kernel_category {
+    CATEGORY_OTHER,
+    CATEGORY_COMMUNICATION,
+    CATEGORY_ATTENTION,
+    CATEGORY_CONVOLUTION,
+    CATEGORY_MATMUL,
+    CATEGORY_SOFTMAX,
+    CATEGORY_NORMALIZATION,
+    CATEGORY_OPTIMIZER,
+    CATEGORY_INDEXING,
+    CATEGORY_REDUCTION,
+    CATEGORY_RANDOM,
+    CATEGORY_COPY,
+    CATEGORY_ELEMENTWISE,
+};
+
+// These take a demangled name, and those that return `char *` allocate it.
+
+// The operation and its type: `add<bf16>` for PyTorch's vectorized_elementwise_kernel<4,
+// CUDAFunctor_add<BFloat16>, ...>. Different kernels may get the same.
+char *kernel_short_name(const char *name);
+// Without return type, template arguments and parameters: `at::native::reduce_kernel`.
+char *function_plain_name(const char *name);
+enum kernel_category kernel_category(const char *name);
+const char *kernel_category_name(enum kernel_category category);
+
+// Whether it is one of NCCL's. The name may be mangled.
+bool kernel_communicates(const char *name);
+// A matrix product in FP32 that does not use tensor cores.
+bool kernel_is_fp32_matmul(const char *name);
+// A matrix product that cuBLAS chose because a dimension is not a multiple of 16 bytes.
+bool kernel_is_unaligned_matmul(const char *name);

@@ -1,0 +1,230 @@
+#include "analyzer/gpu/kernels.h"
+
+#include "analyzer/base/text.h"
+#include "analyzer/gpu/units.h"
+#include "analyzer/model/names.h"
+
+static void group_add(struct site_group *group, struct site *site)
+{
+    list_push(&group->sites, site);
+    tally_add(&group->all, &site->totals.all);
+    tally_add(&group->steady, &site->totals.steady);
+    histogram_merge(&group->durations, &site->totals.durations);
+    group->total_ns += site->total_ns;
+}
+
+static int site_compare(const void *a, const void *b)
+{
+    const struct site *first = *(struct site *const *)a;
+    const struct site *second = *(struct site *const *)b;
+    int order = ORDER_OF(second->total_ns, first->total_ns);
+    if (!order)
+        order = ORDER_OF(second->totals.all.count, first->totals.all.count);
+    return order ? order : ORDER_OF(first->identity, second->identity);
+}
+
+// A kernel begins with its group, so this sorts both.
+static int group_compare(const void *a, const void *b)
+{
+    const struct site_group *first = *(struct site_group *const *)a;
+    const struct site_group *second = *(struct site_group *const *)b;
+    int order = ORDER_OF(second->total_ns, first->total_ns);
+    if (!order)
+        order = ORDER_OF(second->all.count, first->all.count);
+    return order ? order : strcmp(first->label, second->label);
+}
+
+static const char *site_library(const struct site *site)
+{
+    const struct kernel_code *code = site->code;
+    return !code          ? NULL
+           : code->file   ? code->file
+           : code->object ? object_tidy_path(site->process, code->object)
+                          : NULL;
+}
+
+// A site whose library is unknown joins the first kernel of its name.
+static void site_assign(struct site *site, kernel_list *kernels, struct map *kernel_of)
+{
+    const char *library = site_library(site);
+    uint64_t name = hash_text(0, site->name);
+    uint64_t key = library ? hash_text(name, library) : name;
+    struct kernel *kernel = map_pointer(kernel_of, key);
+    if (!kernel) {
+        kernel = NEW(struct kernel);
+        kernel->mangled = site->name;
+        kernel->name = name_demangle(site->name);
+        kernel->short_name = kernel_short_name(kernel->name);
+        kernel->category = kernel_category(kernel->name);
+        kernel->library = library;
+        kernel->code = site->code;
+        kernel->process = site->process;
+        list_push(kernels, kernel);
+        map_set_pointer(kernel_of, key, kernel);
+        if (!map_get(kernel_of, name))
+            map_set_pointer(kernel_of, name, kernel);
+    }
+    site->kernel = kernel;
+    group_add(&kernel->group, site);
+}
+
+// For a site that no window of timing caught, the kernel's other sites stand in.
+static double site_mean_ns(const struct site *site)
+{
+    const struct tally *timed = site->totals.steady.timed ? &site->totals.steady
+                                : site->totals.all.timed || !site->kernel
+                                    ? &site->totals.all
+                                    : &site->kernel->group.all;
+    return ratio(timed->device_ns, timed->timed);
+}
+
+uint64_t site_steady_ns(const struct site *site)
+{
+    const struct tally *steady = &site->totals.steady;
+    return steady->device_ns + scaled(steady->count - steady->timed, site_mean_ns(site));
+}
+
+static void kernel_total(struct kernel *kernel)
+{
+    list_each(item, &kernel->group.sites) {
+        struct site *site = *item;
+        site->total_ns = site->totals.all.device_ns +
+                         scaled(site->totals.all.outside_sample, site_mean_ns(site));
+        kernel->group.total_ns += site->total_ns;
+    }
+    list_sort(&kernel->group.sites, site_compare);
+}
+
+static int name_compare(const void *a, const void *b)
+{
+    const struct kernel *first = *(struct kernel *const *)a;
+    const struct kernel *second = *(struct kernel *const *)b;
+    int order = strcmp(first->short_name, second->short_name);
+    if (!order)
+        order = strcmp(first->name, second->name);
+    return order ? order
+                 : strcmp(first->library ? first->library : "",
+                          second->library ? second->library : "");
+}
+
+// Numbered by full name, not by time, so that two runs of one program agree.
+static void short_names_number(kernel_list *kernels)
+{
+    list_sort(kernels, name_compare);
+    const char *shared = NULL;
+    unsigned sharing = 0;
+    list_each(item, kernels) {
+        struct kernel *kernel = *item;
+        sharing = text_equal(kernel->short_name, shared) ? sharing + 1 : 1;
+        shared = kernel->short_name;
+        if (sharing > 1)
+            kernel->short_name = text_format("%s#%u", shared, sharing);
+        kernel->group.label = kernel->short_name;
+    }
+}
+
+kernel_list kernels_collect(const site_list *sites)
+{
+    kernel_list kernels = {0};
+    struct map kernel_of = {0};
+    for (int with_library = 1; with_library >= 0; with_library--)
+        list_each(site, sites)
+            if ((*site)->kind == EVENT_KERNEL && (*site)->totals.all.count &&
+                (site_library(*site) != NULL) == with_library)
+                site_assign(*site, &kernels, &kernel_of);
+    map_free(&kernel_of);
+    list_each(kernel, &kernels)
+        kernel_total(*kernel);
+    short_names_number(&kernels);
+    list_sort(&kernels, group_compare);
+    return kernels;
+}
+
+static char *dimensions_label(const uint32_t size[3])
+{
+    return size[2] > 1   ? text_format("%ux%ux%u", size[0], size[1], size[2])
+           : size[1] > 1 ? text_format("%ux%u", size[0], size[1])
+                         : text_format("%u", size[0]);
+}
+
+char *shape_label(const struct shape *shape)
+{
+    if (!shape_blocks(shape))
+        return text_format("other shapes");
+    char *grid = dimensions_label(shape->grid);
+    char *block = dimensions_label(shape->block);
+    char *label = text_format("grid %s block %s", grid, block);
+    free(grid);
+    free(block);
+    return label;
+}
+
+static char *label_or(const char *label, const char *otherwise)
+{
+    return text_format("%s", label ? label : otherwise);
+}
+
+static char *site_label(struct site *site, enum grouping by)
+{
+    const char *operation = by >= BY_OPERATION ? site_operation(site) : NULL;
+    switch (by) {
+    case BY_KERNEL:
+        return label_or(site->kernel->short_name, "");
+    case BY_LIBRARY:
+        return label_or(site->kernel->library, "(unknown)");
+    case BY_RANGE:
+        return label_or(site->range, "(no range)");
+    case BY_SHAPE:
+        return shape_label(&site->shape);
+    case BY_CATEGORY:
+        return label_or(kernel_category_name(site->kernel->category), "");
+    case BY_OPERATION:
+        return label_or(operation, "(unknown)");
+    default:
+        return text_format("%s%s%s", site_place(site)->label, operation ? " " : "",
+                           operation ? operation : "");
+    }
+}
+
+group_list sites_group(const site_list *sites, enum grouping by)
+{
+    group_list groups = {0};
+    struct map group_of = {0};
+    list_each(item, sites) {
+        struct site *site = *item;
+        if (!site->kernel)
+            continue;
+        char *label = site_label(site, by);
+        // Two files may have one base name, and two kernels one shape.
+        const void *owner = by == BY_LINE || by == BY_LINE_AND_OPERATION ? (void *)site_place(site)
+                            : by == BY_SHAPE                             ? (void *)site->kernel
+                                                                         : NULL;
+        uint64_t key = hash_text((uintptr_t)owner, label);
+        struct site_group *group = map_pointer(&group_of, key);
+        if (group) {
+            free(label);
+        } else {
+            group = NEW(struct site_group);
+            group->label = label;
+            map_set_pointer(&group_of, key, group);
+            list_push(&groups, group);
+        }
+        group_add(group, site);
+    }
+    map_free(&group_of);
+    list_each(group, &groups)
+        list_sort(&(*group)->sites, site_compare);
+    list_sort(&groups, group_compare);
+    return groups;
+}
+
+void groups_free(group_list *groups)
+{
+    list_each(group, groups) {
+        free((char *)(*group)->label);
+        list_free(&(*group)->sites);
+        histogram_free(&(*group)->durations);
+        free(*group);
+    }
+    list_free(groups);
+}

@@ -1,0 +1,50 @@
+// Kernels, and other ways to group the sites that launch them.
+#pragma once
+
+#include "analyzer/gpu/kernel_name.h"
+#include "analyzer/gpu/place.h"
+
+struct site_group {
+    const char *label;
+    site_list sites; // by time, and then by count
+    struct tally all;
+    struct tally steady;
+    uint64_t total_ns; // an estimate if `all.outside_sample` is not 0
+    struct histogram durations;
+};
+
+// The same name from two libraries is two kernels.
+struct kernel {
+    struct site_group group; // its label is `short_name`
+    const char *mangled;
+    const char *name;
+    const char *short_name; // no other kernel of the summary has it
+    enum kernel_category category;
+    const char *library;            // the file that supplied its code; NULL if unknown
+    const struct kernel_code *code; // may be NULL
+    const struct process *process;  // that `code` belongs to
+};
+
+typedef LIST(struct kernel *) kernel_list;
+typedef LIST(struct site_group *) group_list;
+
+enum grouping {
+    BY_KERNEL,
+    BY_LINE,
+    BY_LIBRARY,
+    BY_RANGE,
+    BY_SHAPE,
+    BY_CATEGORY,
+    BY_OPERATION,
+    BY_LINE_AND_OPERATION,
+};
+
+// Sets each kernel site's `kernel` and `total_ns`. The hottest kernel comes first.
+kernel_list kernels_collect(const site_list *sites);
+// Groups the kernel sites among `sites`, hottest first.
+group_list sites_group(const site_list *sites, enum grouping by);
+void groups_free(group_list *groups);
+// Its time in steady steps, with an estimate for the launches that were not timed.
+uint64_t site_steady_ns(const struct site *site);
+// "grid 128x4 block 256", newly allocated.
+char *shape_label(const struct shape *shape);

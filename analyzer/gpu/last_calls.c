@@ -1,0 +1,155 @@
+#include "analyzer/gpu/last_calls.h"
+
+#include "analyzer/base/text.h"
+#include "analyzer/gpu/units.h"
+
+#define UNFINISHED_MAX 4096
+#define BLOCKING_MAX 256
+#define MARKS_MAX 65536
+// A mark packs a serial with the low bits of its stream's key.
+#define STREAM_KEY_BITS 20
+#define STREAM_KEY_MASK ((1U << STREAM_KEY_BITS) - 1)
+
+// Values of CUresult.
+enum {
+    RESULT_INVALID_VALUE = 1,
+    RESULT_OUT_OF_MEMORY = 2,
+    RESULT_ECC_UNCORRECTABLE = 214,
+    RESULT_ILLEGAL_ADDRESS = 700,
+    RESULT_LAUNCH_OUT_OF_RESOURCES = 701,
+    RESULT_LAUNCH_TIMEOUT = 702,
+    RESULT_ASSERT = 710,
+    RESULT_HARDWARE_STACK_ERROR = 714, // the first of a run of faults
+    RESULT_LAUNCH_FAILED = 719,        // and the last
+    RESULT_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
+};
+
+static bool result_is_fault(uint32_t result)
+{
+    return result == RESULT_ECC_UNCORRECTABLE || result == RESULT_ILLEGAL_ADDRESS ||
+           result == RESULT_LAUNCH_TIMEOUT || result == RESULT_ASSERT ||
+           (result >= RESULT_HARDWARE_STACK_ERROR && result <= RESULT_LAUNCH_FAILED);
+}
+
+static bool failure_refuses_launch(const struct driver_failure *failure)
+{
+    return text_starts_with(failure->function, "cuLaunch") &&
+           (failure->result == RESULT_INVALID_VALUE ||
+            failure->result == RESULT_LAUNCH_OUT_OF_RESOURCES ||
+            failure->result == RESULT_COOPERATIVE_LAUNCH_TOO_LARGE);
+}
+
+static void failure_note(struct last_calls *last, const struct event *event, struct site_uses *uses,
+                         uint64_t held_bytes)
+{
+    const struct driver_failure *failure =
+        NUMBERED(&uses->process->failures, event->failure.failure);
+    if (!failure)
+        return;
+    struct failed_call failed = {failure,
+                                 {site_of_call(uses, event)->site, event->time_ns},
+                                 event->failure.bytes,
+                                 held_bytes};
+    if (failure->result == RESULT_OUT_OF_MEMORY) {
+        last->out_of_memory = failed;
+        last->out_of_memory_count++;
+        last->recovered_memory = false;
+    } else if (result_is_fault(failure->result) && !last->first_fault.failure) {
+        last->first_fault = failed;
+    } else if (failure_refuses_launch(failure) && !last->refused_launch.failure) {
+        last->refused_launch = failed;
+    }
+}
+
+static uint64_t stream_key(const struct event_call *call)
+{
+    return hash_mix(call->stream, call->stream == STREAM_PER_THREAD ? call->thread : 0) &
+           STREAM_KEY_MASK;
+}
+
+static void stream_finished(struct last_calls *last, uint64_t stream, uint64_t before)
+{
+    if (queue_count(&last->unfinished) && before > map_get(&last->finished_before, stream))
+        map_set(&last->finished_before, stream, before);
+}
+
+static void wait_note(struct last_calls *last, const struct event_sync *wait)
+{
+    uint64_t mark = map_get(&last->marks, wait->event);
+    if (wait->event)
+        stream_finished(last, mark & STREAM_KEY_MASK, mark >> STREAM_KEY_BITS);
+    else if (wait->call.stream != STREAM_NONE)
+        stream_finished(last, stream_key(&wait->call), last->serial);
+    else
+        last->all_finished_before = last->serial;
+}
+
+static void blocking_follow(struct last_calls *last, const struct event *call)
+{
+    list_each(blocking, &last->blocking) {
+        if (blocking->call.thread == call->call.thread) {
+            *blocking = last->blocking.items[--last->blocking.count];
+            break;
+        }
+    }
+    if (call->kind == EVENT_BLOCKING && last->blocking.count < BLOCKING_MAX)
+        list_push(&last->blocking, *call);
+}
+
+void last_calls_event(struct last_calls *last, const struct event *event, struct site_uses *uses,
+                      uint64_t held_bytes)
+{
+    if (!event_kind_is_call(event->kind))
+        return;
+    last->serial++;
+    blocking_follow(last, event);
+    if (event->kind == EVENT_FAILURE) {
+        failure_note(last, event, uses, held_bytes);
+    } else if (event->kind == EVENT_WAIT) {
+        wait_note(last, &event->sync);
+    } else if (event->kind == EVENT_STREAM_MARK) {
+        if (last->marks.count == MARKS_MAX)
+            map_free(&last->marks);
+        map_set(&last->marks, event->sync.event,
+                last->serial << STREAM_KEY_BITS | stream_key(&event->call));
+    }
+}
+
+void last_calls_activity(struct last_calls *last, const struct activity *activity,
+                         struct site *site)
+{
+    // What is launched after a fault never runs, and is not its cause.
+    if (!activity->call || last->first_fault.failure)
+        return;
+    uint64_t stream = stream_key(&activity->call->call);
+    if (activity->ran)
+        stream_finished(last, stream, last->serial);
+    if (activity->kind != EVENT_KERNEL && activity->kind != EVENT_GRAPH_LAUNCH)
+        return;
+    last->last_launch = (struct sighting){site, activity->call->time_ns};
+    last->recovered_memory = true;
+    last->timed_at_end = activity->ran || activity->confirmation == RAN_UNCONFIRMED;
+    if (activity->ran)
+        return;
+    if (queue_count(&last->unfinished) == UNFINISHED_MAX)
+        last->unfinished.head++;
+    *queue_push(&last->unfinished) = (struct unfinished){last->last_launch, last->serial, stream};
+}
+
+void last_calls_finish(struct last_calls *last, struct site_uses *uses)
+{
+    uint64_t kept = last->unfinished.head;
+    for (uint64_t at = kept; at < last->unfinished.tail; at++) {
+        const struct unfinished *launch = queue_at(&last->unfinished, at);
+        if (launch->serial >=
+            MAX(last->all_finished_before, map_get(&last->finished_before, launch->stream)))
+            *queue_at(&last->unfinished, kept++) = *launch;
+    }
+    last->unfinished.tail = kept;
+    list_each(call, &last->blocking)
+        if (!last->blocked.site || call->time_ns < last->blocked.time_ns)
+            last->blocked = (struct sighting){site_of_call(uses, call)->site, call->time_ns};
+    list_free(&last->blocking);
+    map_free(&last->finished_before);
+    map_free(&last->marks);
+}

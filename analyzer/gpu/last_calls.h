@@ -1,0 +1,51 @@
+// How one process's CUDA work stood when its trace ends: for a hang, a kill or a CUDA error.
+#pragma once
+
+#include "analyzer/gpu/queue.h"
+#include "analyzer/gpu/site.h"
+
+struct sighting {
+    struct site *site; // NULL if there was none
+    uint64_t time_ns;
+};
+
+struct unfinished {
+    struct sighting launch;
+    uint64_t serial;
+    uint64_t stream;
+};
+
+struct failed_call {
+    const struct driver_failure *failure; // NULL if none failed
+    struct sighting call;
+    uint64_t bytes;      // that an allocation asked for
+    uint64_t held_bytes; // on devices, at that time
+};
+
+// Starts as zeros.
+struct last_calls {
+    struct sighting last_launch;
+    struct sighting blocked; // the oldest call that has not returned
+    // Kernels that nothing shows to have finished, oldest first; at most the last 4,096. CUPTI
+    // holds back finished kernels that share a buffer with a stuck one, so most of these did
+    // finish.
+    QUEUE(struct unfinished) unfinished;
+    bool timed_at_end;                // the last launch was to be timed
+    struct failed_call first_fault;   // after which the context is unusable
+    struct failed_call out_of_memory; // the last
+    uint64_t out_of_memory_count;
+    bool recovered_memory;             // kernels were launched after that
+    struct failed_call refused_launch; // the first
+
+    uint64_t serial;            // of the latest call
+    struct map finished_before; // by stream: a serial
+    uint64_t all_finished_before;
+    struct map marks;            // by CUevent
+    LIST(struct event) blocking; // one for each thread that is in such a call
+};
+
+void last_calls_event(struct last_calls *last, const struct event *event, struct site_uses *uses,
+                      uint64_t held_bytes);
+void last_calls_activity(struct last_calls *last, const struct activity *activity,
+                         struct site *site);
+void last_calls_finish(struct last_calls *last, struct site_uses *uses);

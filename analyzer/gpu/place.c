@@ -1,0 +1,225 @@
+#include "analyzer/gpu/place.h"
+
+#include <inttypes.h>
+
+#include "analyzer/base/path.h"
+#include "analyzer/gpu/kernel_name.h"
+#include "analyzer/model/names.h"
+#include "analyzer/system/files.h"
+#include "analyzer/system/functions.h"
+
+// None of this is called while processes are being read, so these need no lock.
+static struct map places;
+static struct map tidy_paths;     // by object
+static struct map function_names; // by the address of the mangled name
+
+#define CONTAINS_ANY(text, parts) text_has_any(text, parts, COUNT_OF(parts), false)
+#define STARTS_WITH_ANY(text, parts) text_has_any(text, parts, COUNT_OF(parts), true)
+
+static bool text_has_any(const char *text, const char *const *parts, size_t count, bool at_start)
+{
+    for (size_t i = 0; i < count; i++)
+        if (at_start ? text_starts_with(text, parts[i]) : strstr(text, parts[i]) != NULL)
+            return true;
+    return false;
+}
+
+static bool python_file_is_framework(const char *file)
+{
+    static const char *const FRAMEWORKS[] = {"/torch/", "/triton/", "/jax/",        "/jaxlib/",
+                                             "/cupy/",  "/numba/",  "/numba_cuda/", "/tensorflow/"};
+    static const char *const GENERATED[] = {"<frozen ", "<gputrace>", "<eval_with_key>",
+                                            "/torchinductor_", "/torch_compile_cache/"};
+    bool is_installed = strstr(file, "-packages/");
+    bool is_standard = !is_installed && strstr(file, "/lib/python3");
+    return is_standard || CONTAINS_ANY(file, GENERATED) ||
+           (is_installed && CONTAINS_ANY(file, FRAMEWORKS));
+}
+
+bool python_frame_is_users(const struct python_frame *frame)
+{
+    return !strstr(frame->file, "-packages/") && !python_file_is_framework(frame->file);
+}
+
+// A program that is installed whole, such as a server, has only the stub in bin/ outside packages.
+static const struct python_frame *python_frame_choose(const struct python_frame *innermost)
+{
+    const struct python_frame *application = NULL;
+    for (const struct python_frame *frame = innermost; frame; frame = frame->caller) {
+        bool is_stub = !frame->caller && !text_ends_with(frame->file, ".py") && application;
+        if (python_frame_is_users(frame) && !is_stub)
+            return frame;
+        if (!application && !python_file_is_framework(frame->file))
+            application = frame;
+    }
+    return application ? application : innermost;
+}
+
+const char *object_tidy_path(const struct process *process, const struct object *object)
+{
+    const char *path = map_pointer(&tidy_paths, (uintptr_t)object);
+    if (!path)
+        map_set_pointer(&tidy_paths, (uintptr_t)object,
+                        path = machine_tidy(process->machine, object->path));
+    return path;
+}
+
+static const char *frame_symbol(const struct process *process, const struct native_frame *frame)
+{
+    const struct object *object = frame->object;
+    return object && frame->offset ? machine_function(process->machine, object->path,
+                                                      &object->identity, frame->offset - 1)
+                                   : NULL;
+}
+
+const char *native_frame_function(const struct process *process, const struct native_frame *frame)
+{
+    const char *symbol = frame_symbol(process, frame);
+    char *function = map_pointer(&function_names, (uintptr_t)symbol);
+    if (symbol && !function) {
+        char *name = name_demangle(symbol);
+        map_set_pointer(&function_names, (uintptr_t)symbol, function = function_plain_name(name));
+        free(name);
+    }
+    return function;
+}
+
+static bool frame_is_runtime(const struct site *site, const struct native_frame *frame)
+{
+    static const char *const LIBRARIES[] = {"libcuda.so", "libcudart", "libcupti"};
+    return !frame->object || frame->object->flags & OBJECT_SHIM ||
+           frame->object == site->process->driver ||
+           STARTS_WITH_ANY(path_base(frame->object->path), LIBRARIES);
+}
+
+const struct native_frame *site_first_native_frame(const struct site *site)
+{
+    if (site->native_stack)
+        list_each(frame, &site->native_stack->frames)
+            if (!frame_is_runtime(site, frame))
+                return frame;
+    return NULL;
+}
+
+const char *site_caller_library(const struct site *site)
+{
+    const struct native_frame *frame = site_first_native_frame(site);
+    return frame ? object_tidy_path(site->process, frame->object) : NULL;
+}
+
+// nvcc links the runtime in, and gives each kernel two host functions that only launch it.
+static bool function_is_plumbing(const struct site *site, const struct native_frame *frame)
+{
+    static const char *const PREFIXES[] = {"cuda", "__cuda", "libcudart_static", "__device_stub",
+                                           "__wrapper__device_stub"};
+    return text_equal(frame_symbol(site->process, frame), site->name) ||
+           STARTS_WITH_ANY(native_frame_function(site->process, frame), PREFIXES);
+}
+
+static const struct native_frame *native_frame_choose(const struct site *site)
+{
+    static const char *const LIBRARIES[] = {"libcublas",   "libcudnn",    "libcufft",  "libcurand",
+                                            "libcusolver", "libcusparse", "libnccl",   "libtorch",
+                                            "libc10",      "libc.so",     "libpthread"};
+    const struct native_frame *unnamed = NULL;
+    list_each(frame, &site->native_stack->frames) {
+        if (frame_is_runtime(site, frame) ||
+            STARTS_WITH_ANY(path_base(frame->object->path), LIBRARIES))
+            continue;
+        if (unnamed && frame->object != unnamed->object)
+            break;
+        if (!frame_symbol(site->process, frame))
+            unnamed = unnamed ? unnamed : frame;
+        else if (!function_is_plumbing(site, frame))
+            return frame;
+    }
+    return unnamed ? unnamed : site_first_native_frame(site);
+}
+
+static struct place place_find(const struct site *site)
+{
+    if (site->python_frame) {
+        const struct python_frame *frame = python_frame_choose(site->python_frame);
+        // Before 3.9, the main script's name stays as it was typed.
+        bool is_relative =
+            frame->file[0] != '/' && frame->file[0] != '<' && text_ends_with(frame->file, ".py");
+        const char *file =
+            is_relative ? path_join(site->process->directory, frame->file) : frame->file;
+        return (struct place){.file = file, .line = frame->line, .function = frame->function};
+    }
+    const struct native_frame *frame = site->native_stack ? native_frame_choose(site) : NULL;
+    if (!frame)
+        return (struct place){0};
+    return (struct place){.file = object_tidy_path(site->process, frame->object),
+                          .function = native_frame_function(site->process, frame),
+                          .offset = frame->offset - 1};
+}
+
+static char *place_label(const struct place *place)
+{
+    if (!place->file)
+        return text_format("an unknown place");
+    if (!place->offset)
+        return text_format("%s:%u", path_base(place->file), place->line);
+    return place->function ? text_format("%s() in %s", place->function, path_base(place->file))
+                           : text_format("%s+0x%" PRIx64, path_base(place->file), place->offset);
+}
+
+const struct place *site_place(struct site *site)
+{
+    if (site->place)
+        return site->place;
+    struct place found = place_find(site);
+    uint64_t key = hash_mix(hash_mix(hash_text(0, found.file), found.line), found.offset);
+    if (!(site->place = map_pointer(&places, key))) {
+        found.label = place_label(&found);
+        map_set_pointer(&places, key, site->place = memory_copy(&found, sizeof found));
+    }
+    return site->place;
+}
+
+// The part of `function` that lies between the two, newly allocated; NULL if it has another form.
+static char *name_between(const char *function, const char *prefix, const char *suffix)
+{
+    size_t around = strlen(prefix) + strlen(suffix);
+    return function && text_starts_with(function, prefix) && text_ends_with(function, suffix) &&
+                   strlen(function) > around
+               ? text_copy(function + strlen(prefix), strlen(function) - around)
+               : NULL;
+}
+
+static char *operation_find(const struct site *site)
+{
+    char *outermost = NULL;
+    list_each(frame, &site->native_stack->frames) {
+        if (!frame->object || !text_starts_with(path_base(frame->object->path), "libtorch_cpu"))
+            continue;
+        const char *function = native_frame_function(site->process, frame);
+        char *node = name_between(function, "torch::autograd::generated::", "::apply");
+        if (node || (node = name_between(function, "torch::autograd::", "::apply"))) {
+            free(outermost);
+            return node;
+        }
+        char *operator= name_between(function, "at::_ops::", "::call");
+        if (operator) {
+            free(outermost);
+            outermost = text_format("aten::%s", operator);
+            free(operator);
+        }
+    }
+    return outermost;
+}
+
+const char *site_operation(const struct site *site)
+{
+    static struct map operations; // by native stack; "" for none
+    if (!site->native_stack)
+        return NULL;
+    const char *operation = map_pointer(&operations, (uintptr_t)site->native_stack);
+    if (!operation) {
+        operation = operation_find(site);
+        operation = operation ? operation : "";
+        map_set_pointer(&operations, (uintptr_t)site->native_stack, operation);
+    }
+    return *operation ? operation : NULL;
+}

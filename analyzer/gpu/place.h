@@ -1,0 +1,28 @@
+// Where in the user's own program a call was made, as opposed to in the framework that it uses.
+#pragma once
+
+#include "analyzer/gpu/site.h"
+
+struct place {
+    const char *file;     // the Python file, or for native code the object; NULL if unknown
+    uint32_t line;        // 0 for native code
+    const char *function; // may be NULL
+    uint64_t offset;      // of the call, in native code
+    const char *label;    // "train.py:41", or "step() in solver"
+};
+
+// Calls from one line have the same pointer.
+const struct place *site_place(struct site *site);
+// From PyTorch's native frames: the autograd node ("MmBackward0"), or else the outermost operator
+// ("aten::linear"). NULL if there is neither.
+const char *site_operation(const struct site *site);
+// The file whose code made the call, above the driver and the runtime; NULL if unknown.
+const char *site_caller_library(const struct site *site);
+
+bool python_frame_is_users(const struct python_frame *frame);
+// The frames above the driver and the runtime, innermost first.
+const struct native_frame *site_first_native_frame(const struct site *site);
+// Demangled, without parameters; NULL if unknown.
+const char *native_frame_function(const struct process *process, const struct native_frame *frame);
+// The path to show for an object.
+const char *object_tidy_path(const struct process *process, const struct object *object);

@@ -1,0 +1,258 @@
+#include "analyzer/gpu/site.h"
+
+#include <string.h>
+
+#include "analyzer/gpu/kernel_name.h"
+
+#define DETAILED_SITES_MAX 100000
+#define READ_BACK_MAX_BYTES 65536
+
+// Frames are shared between stacks, so each is hashed once.
+static uint64_t python_stack_hash(struct site_uses *uses, const struct python_frame *innermost)
+{
+    LIST(const struct python_frame *) unhashed = {0};
+    uint64_t hash = 0;
+    for (const struct python_frame *frame = innermost;
+         frame && !(hash = map_get(&uses->frame_hash, (uintptr_t)frame)); frame = frame->caller)
+        list_push(&unhashed, frame);
+    while (unhashed.count) {
+        const struct python_frame *frame = unhashed.items[--unhashed.count];
+        hash = hash_mix(hash_text(hash_text(hash, frame->file), frame->function), frame->line);
+        map_set(&uses->frame_hash, (uintptr_t)frame, hash);
+    }
+    list_free(&unhashed);
+    return hash;
+}
+
+static uint64_t object_hash(struct site_uses *uses, const struct object *object)
+{
+    uint64_t hash = map_get(&uses->frame_hash, (uintptr_t)object);
+    if (!hash && object)
+        map_set(&uses->frame_hash, (uintptr_t)object, hash = hash_text(0, object->path));
+    return hash;
+}
+
+static inline uint64_t traits_hash(const struct site *site)
+{
+    const struct shape *shape = &site->shape;
+    uint64_t hash = site->kind | site->direction << 8 | site->pageable << 16 |
+                    site->in_graph << 17 | (uint64_t)shape->dynamic_shared_bytes << 32;
+    for (size_t i = 0; i < COUNT_OF(shape->grid); i++)
+        hash = hash_mix(hash, (uint64_t)shape->grid[i] << 32 | shape->block[i]);
+    return hash;
+}
+
+// The same in every process.
+static uint64_t site_identity(struct site_uses *uses, const struct site *site)
+{
+    uint64_t hash = hash_mix(traits_hash(site), python_stack_hash(uses, site->python_frame));
+    hash = hash_text(hash_text(hash_text(hash, site->name), site->function), site->range);
+    if (site->code)
+        hash = hash_text(hash_mix(hash, object_hash(uses, site->code->object)), site->code->file);
+    if (site->native_stack)
+        list_each(frame, &site->native_stack->frames)
+            hash = hash_mix(hash_mix(hash, object_hash(uses, frame->object)),
+                            frame->object ? frame->offset : 0);
+    return hash;
+}
+
+// Quick to compute, but holds within one process only.
+static uint64_t site_key(const struct site *site)
+{
+    uint64_t what =
+        hash_mix(hash_mix((uintptr_t)site->name, (uintptr_t)site->code), (uintptr_t)site->function);
+    uint64_t where =
+        hash_mix(hash_mix((uintptr_t)site->python_frame, (uintptr_t)site->native_stack),
+                 (uintptr_t)site->range);
+    return hash_mix(hash_mix(what, traits_hash(site)), where);
+}
+
+static struct site *site_share(struct site_uses *uses, const struct site *wanted)
+{
+    uint64_t identity = site_identity(uses, wanted);
+    struct site_table *table = uses->table;
+    pthread_mutex_lock(&table->lock);
+    struct site *site = map_pointer(&table->by_identity, identity);
+    if (!site) {
+        site = memory_copy(wanted, sizeof *site);
+        site->identity = identity;
+        site->process = uses->process;
+        map_set_pointer(&table->by_identity, identity, site);
+        list_push(&table->sites, site);
+    } else if (!site->registers) {
+        site->registers = wanted->registers;
+        site->static_shared_bytes = wanted->static_shared_bytes;
+    }
+    pthread_mutex_unlock(&table->lock);
+    return site;
+}
+
+static struct site_use *site_use(struct site_uses *uses, struct site *wanted)
+{
+    struct site_use *use = map_pointer(&uses->by_key, site_key(wanted));
+    if (!use && uses->all.count >= DETAILED_SITES_MAX) {
+        wanted->shape = (struct shape){0};
+        wanted->range = NULL;
+        use = map_pointer(&uses->by_key, site_key(wanted));
+    }
+    if (use)
+        return use;
+    use = NEW(struct site_use);
+    use->site = site_share(uses, wanted);
+    use->communicates = wanted->name && kernel_communicates(wanted->name);
+    map_set_pointer(&uses->by_key, site_key(wanted), use);
+    list_push(&uses->all, use);
+    return use;
+}
+
+static void site_locate(struct site *site, const struct process *process, const struct event *call)
+{
+    site->function = process_string(process, call->call.function);
+    site->python_frame = NUMBERED(&process->python_frames, call->call.python_frame);
+    site->native_stack = NUMBERED(&process->native_stacks, call->call.native_stack);
+}
+
+static struct shape shape_of(const uint64_t grid[3], const uint64_t block[3], uint64_t shared_bytes)
+{
+    return (struct shape){{(uint32_t)grid[0], (uint32_t)grid[1], (uint32_t)grid[2]},
+                          {(uint32_t)block[0], (uint32_t)block[1], (uint32_t)block[2]},
+                          (uint32_t)shared_bytes};
+}
+
+static void kernel_describe(struct site *site, const struct activity *activity)
+{
+    site->name = activity->name;
+    site->code = activity->code;
+    if (activity->ran) {
+        const struct event_kernel *ran = &activity->ran->kernel;
+        site->shape = shape_of(ran->grid, ran->block, ran->dynamic_shared_bytes);
+        site->registers = (uint32_t)ran->registers;
+        site->static_shared_bytes = (uint32_t)ran->static_shared_bytes;
+        return;
+    }
+    const struct event_launch *launch = &activity->origin->launch;
+    site->shape = shape_of(launch->grid, launch->block, launch->dynamic_shared_bytes);
+    site->registers = site->code ? site->code->registers : 0;
+    site->static_shared_bytes = site->code ? site->code->static_shared_bytes : 0;
+}
+
+static void copy_describe(struct site *site, const struct activity *activity)
+{
+    const struct event_transfer *ran = activity->ran ? &activity->ran->transfer : NULL;
+    uint64_t direction = ran ? ran->direction : activity->origin->transfer_call.direction;
+    site->direction = direction <= COPY_BETWEEN_DEVICES ? direction : 0;
+    site->pageable =
+        ran && (ran->source_kind == MEMORY_PAGEABLE || ran->destination_kind == MEMORY_PAGEABLE);
+}
+
+struct site_use *site_of_activity(struct site_uses *uses, const struct activity *activity,
+                                  const char *range)
+{
+    struct site *wanted = &uses->wanted;
+    memset(wanted, 0, offsetof(struct site, totals));
+    wanted->kind = activity->kind;
+    wanted->range = range;
+    wanted->in_graph = activity->call && activity->call->kind == EVENT_GRAPH_LAUNCH;
+    wanted->device = activity->ran ? (uint32_t)activity->ran->ran.device : 0;
+    if (activity->origin || activity->call)
+        site_locate(wanted, uses->process, activity->origin ? activity->origin : activity->call);
+    if (activity->kind == EVENT_KERNEL)
+        kernel_describe(wanted, activity);
+    else if (activity->kind == EVENT_COPY)
+        copy_describe(wanted, activity);
+    return site_use(uses, wanted);
+}
+
+struct site_use *site_of_call(struct site_uses *uses, const struct event *call)
+{
+    struct site *wanted = &uses->wanted;
+    memset(wanted, 0, offsetof(struct site, totals));
+    wanted->kind = call->kind;
+    site_locate(wanted, uses->process, call);
+    return site_use(uses, wanted);
+}
+
+bool site_is_synchronous(const struct site *site)
+{
+    return (site->kind == EVENT_COPY || site->kind == EVENT_MEMSET) && !site->in_graph &&
+           site->function && !strstr(site->function, "Async");
+}
+
+bool site_reads_back(const struct site *site, uint64_t bytes)
+{
+    return site->direction == COPY_TO_HOST && bytes <= READ_BACK_MAX_BYTES;
+}
+
+void tally_add(struct tally *into, const struct tally *from)
+{
+    into->count += from->count;
+    into->timed += from->timed;
+    into->outside_sample += from->outside_sample;
+    into->device_ns += from->device_ns;
+    into->host_ns += from->host_ns;
+    into->bytes += from->bytes;
+}
+
+static void totals_add(struct site_totals *into, const struct site_totals *from)
+{
+    tally_add(&into->all, &from->all);
+    tally_add(&into->steady, &from->steady);
+    histogram_merge(&into->durations, &from->durations);
+    for (size_t cause = 0; cause < IDLE_CAUSES; cause++)
+        into->idle_ns[cause] += from->idle_ns[cause];
+    into->lost_lead_ns += from->lost_lead_ns;
+    into->exposed_ns += from->exposed_ns;
+    into->repeats += from->repeats;
+    if (from->longest_host_work_ns > into->longest_host_work_ns) {
+        into->longest_host_work_ns = from->longest_host_work_ns;
+        into->after = from->after;
+    }
+}
+
+void site_uses_merge(struct site_uses *uses)
+{
+    pthread_mutex_lock(&uses->table->lock);
+    list_each(use, &uses->all)
+        totals_add(&(*use)->site->totals, &(*use)->totals);
+    pthread_mutex_unlock(&uses->table->lock);
+    list_each(use, &uses->all) {
+        histogram_free(&(*use)->totals.durations);
+        free(*use);
+    }
+    list_free(&uses->all);
+    map_free(&uses->by_key);
+    map_free(&uses->frame_hash);
+}
+
+uint64_t shape_blocks(const struct shape *shape)
+{
+    return (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
+}
+
+uint64_t shape_threads(const struct shape *shape)
+{
+    return (uint64_t)shape->block[0] * shape->block[1] * shape->block[2];
+}
+
+static const struct {
+    const char *key;
+    const char *name;
+} IDLE_WORDS[IDLE_CAUSES] = {
+    [IDLE_LAUNCH] = {"launch", "launch overhead"},
+    [IDLE_HOST_WORK] = {"host_work", "host work"},
+    [IDLE_WAIT] = {"wait", "blocking waits"},
+    [IDLE_PAGEABLE] = {"pageable_copy", "pageable copies"},
+    [IDLE_ALLOCATION] = {"allocation", "allocation"},
+    [IDLE_SETUP] = {"setup", "module load or JIT"},
+    [IDLE_DEVICE_GAP] = {"device_gap", "gaps in queued work"},
+};
+
+const char *idle_cause_key(enum idle_cause cause)
+{
+    return IDLE_WORDS[cause].key;
+}
+
+const char *idle_cause_name(enum idle_cause cause)
+{
+    return IDLE_WORDS[cause].name;
+}

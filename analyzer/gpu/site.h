@@ -1,0 +1,122 @@
+// A site is one thing that a program does from one place: a kernel with one shape under one stack
+// and range, a copy, a wait or an allocation. All totals are kept by site, and the processes of a
+// job share the sites that are the same in each.
+#pragma once
+
+#include <pthread.h>
+
+#include "analyzer/gpu/histogram.h"
+#include "analyzer/gpu/join.h"
+
+enum idle_cause {
+    IDLE_LAUNCH,     // the host was making its next call
+    IDLE_HOST_WORK,  // it made no CUDA call for a long while
+    IDLE_WAIT,       // it had waited for the device, and so lost its lead
+    IDLE_PAGEABLE,   // it was copying pageable memory
+    IDLE_ALLOCATION, // it was allocating or freeing
+    IDLE_SETUP,      // it was loading or compiling code
+    IDLE_DEVICE_GAP, // the work was queued already
+    IDLE_CAUSES,
+};
+
+struct tally {
+    uint64_t count;
+    uint64_t timed;
+    uint64_t outside_sample;
+    uint64_t device_ns; // of those that were timed
+    uint64_t host_ns;
+    uint64_t bytes;
+};
+
+struct site_totals {
+    struct tally all;
+    struct histogram durations;
+    // The rest covers steady steps only.
+    struct tally steady;
+    uint64_t idle_ns[IDLE_CAUSES];
+    uint64_t lost_lead_ns; // idle time blamed on host work, which not blocking here would hide
+    uint64_t exposed_ns;   // in which only this copy or collective ran
+    uint64_t repeats;      // copies with the source and size of the one before
+    struct site *after;    // the call before its longest stretch of host work
+    uint64_t longest_host_work_ns;
+};
+
+struct shape {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t dynamic_shared_bytes;
+};
+
+struct site {
+    uint64_t identity;
+    // EVENT_KERNEL, EVENT_COPY, EVENT_MEMSET, or the kind of a call that gives no work itself.
+    enum event_kind kind;
+    const struct process *process; // one that has it
+    const char *function;          // the driver's; this and the next five may be NULL
+    const char *name;              // of a kernel, mangled
+    const struct kernel_code *code;
+    const struct python_frame *python_frame;
+    const struct native_stack *native_stack;
+    const char *range;
+    struct shape shape; // zeros if a process had over 100,000 sites; `range` is then NULL too
+    uint32_t registers;
+    uint32_t static_shared_bytes;
+    uint32_t device;
+    enum copy_direction direction;
+    bool pageable;
+    bool in_graph;
+    struct site_totals totals;
+    // Set when all processes have been read:
+    struct kernel *kernel;
+    uint64_t total_ns; // with an estimate for the launches outside the sample
+    const struct place *place;
+};
+
+typedef LIST(struct site *) site_list;
+
+struct site_table {
+    pthread_mutex_t lock;
+    struct map by_identity;
+    site_list sites;
+};
+
+// One process's part in a site.
+struct site_use {
+    struct site *site;
+    bool communicates;
+    uint64_t last_copy;
+    struct site_totals totals;
+};
+
+// Starts as zeros, but for the first two fields.
+struct site_uses {
+    struct site_table *table;
+    const struct process *process;
+    struct map by_key;
+    struct map frame_hash; // of frames and objects, by address
+    struct site wanted;    // the one being looked up
+    LIST(struct site_use *) all;
+};
+
+struct site_use *site_of_activity(struct site_uses *uses, const struct activity *activity,
+                                  const char *range);
+struct site_use *site_of_call(struct site_uses *uses, const struct event *call);
+// Adds the totals to the table's, and frees the uses.
+void site_uses_merge(struct site_uses *uses);
+
+// A copy or memset by a function that is not one of the ...Async.
+bool site_is_synchronous(const struct site *site);
+// A small copy to the host, as for `.item()`: more a wait than a transfer.
+bool site_reads_back(const struct site *site, uint64_t bytes);
+void tally_add(struct tally *into, const struct tally *from);
+uint64_t shape_blocks(const struct shape *shape);
+uint64_t shape_threads(const struct shape *shape);
+// For JSON, and for people.
+const char *idle_cause_key(enum idle_cause cause);
+const char *idle_cause_name(enum idle_cause cause);
+
+// Host work is charged to the call that ends it.
+static inline const char *idle_cause_preposition(enum idle_cause cause)
+{
+    return cause == IDLE_HOST_WORK ? "before" : "at";
+}

@@ -1,0 +1,137 @@
+#include "analyzer/gpu/steps.h"
+
+#include "analyzer/gpu/units.h"
+
+#define DRIFT_MIN_STEPS 8
+#define GROWTH_PARTS 4
+// A slow step is this much over the median, and beyond Tukey's far fence.
+#define SLOW_FACTOR 1.2
+#define FENCE_RANGES 3
+
+void split_add(struct split *into, const struct split *from)
+{
+    into->compute_ns += from->compute_ns;
+    into->communication_ns += from->communication_ns;
+    into->copy_ns += from->copy_ns;
+    for (size_t cause = 0; cause < IDLE_CAUSES; cause++)
+        into->idle_ns[cause] += from->idle_ns[cause];
+}
+
+uint64_t split_idle_ns(const struct split *split)
+{
+    uint64_t total_ns = 0;
+    for (size_t cause = 0; cause < IDLE_CAUSES; cause++)
+        total_ns += split->idle_ns[cause];
+    return total_ns;
+}
+
+uint64_t split_total_ns(const struct split *split)
+{
+    return split->compute_ns + split->communication_ns + split->copy_ns + split_idle_ns(split);
+}
+
+enum idle_cause split_main_cause(const struct split *split)
+{
+    enum idle_cause main = 0;
+    for (size_t cause = 0; cause < IDLE_CAUSES; cause++)
+        if (split->idle_ns[cause] > split->idle_ns[main])
+            main = cause;
+    return main;
+}
+
+uint64_t step_duration_ns(const struct gpu_step *step)
+{
+    uint64_t device_ns = split_total_ns(&step->split);
+    return step->untimed || !device_ns ? step->host_ns : device_ns;
+}
+
+struct measured {
+    uint64_t ns;
+    const struct gpu_step *step;
+};
+
+static int measured_compare(const void *a, const void *b)
+{
+    const struct measured *first = a;
+    const struct measured *second = b;
+    int order = ORDER_OF(first->ns, second->ns);
+    return order ? order : ORDER_OF(first->step->number, second->step->number);
+}
+
+static const struct measured *sorted_median(struct measured *steps, size_t count)
+{
+    qsort(steps, count, sizeof *steps, measured_compare);
+    return &steps[(count - 1) / 2];
+}
+
+struct step_statistics steps_measure(const step_queue *steps)
+{
+    struct step_statistics statistics = {0};
+    LIST(struct measured) steady = {0};
+    steps_each(step, steps)
+    {
+        if (!step_is_steady(step))
+            continue;
+        list_push(&steady, (struct measured){step_duration_ns(step), step});
+        statistics.total_ns += step_duration_ns(step);
+    }
+    size_t count = statistics.count = steady.count;
+    if (!count)
+        return statistics;
+    if (count >= DRIFT_MIN_STEPS) {
+        uint64_t early_ns = sorted_median(steady.items, count / 4)->ns;
+        uint64_t late_ns = sorted_median(steady.items + count - count / 4, count / 4)->ns;
+        statistics.drift = early_ns ? ratio(late_ns, early_ns) - 1 : 0;
+    }
+    const struct measured *median = sorted_median(steady.items, count);
+    statistics.typical = median->step;
+    statistics.median_ns = median->ns;
+    statistics.min_ns = steady.items[0].ns;
+    statistics.p25_ns = steady.items[(count - 1) / 4].ns;
+    statistics.p75_ns = steady.items[count - 1 - (count - 1) / 4].ns;
+    statistics.p99_ns = steady.items[count - 1 - count / 100].ns;
+    statistics.max_ns = steady.items[count - 1].ns;
+    list_free(&steady);
+    return statistics;
+}
+
+size_t steps_slowest(const step_queue *steps, const struct step_statistics *statistics,
+                     const struct gpu_step **slowest, size_t most)
+{
+    uint64_t fence_ns =
+        MAX(scaled(statistics->median_ns, SLOW_FACTOR),
+            statistics->p75_ns + FENCE_RANGES * (statistics->p75_ns - statistics->p25_ns));
+    LIST(struct measured) slow = {0};
+    steps_each(step, steps) if (step_is_steady(step) && step_duration_ns(step) > fence_ns)
+        list_push(&slow, (struct measured){step_duration_ns(step), step});
+    list_sort(&slow, measured_compare);
+    size_t count = MIN(slow.count, most);
+    for (size_t i = 0; i < count; i++)
+        slowest[i] = slow.items[slow.count - 1 - i].step;
+    list_free(&slow);
+    return count;
+}
+
+uint64_t steps_memory_growth(const step_queue *steps, const struct step_statistics *statistics)
+{
+    if (statistics->count < DRIFT_MIN_STEPS)
+        return 0;
+    // Each part's lowest level, which memory that comes and goes does not raise.
+    uint64_t floor_bytes[GROWTH_PARTS] = {0};
+    uint64_t index = 0;
+    size_t previous = GROWTH_PARTS;
+    steps_each(step, steps)
+    {
+        if (!step_is_steady(step))
+            continue;
+        size_t part = index++ * GROWTH_PARTS / statistics->count;
+        floor_bytes[part] =
+            part == previous ? MIN(floor_bytes[part], step->memory_bytes) : step->memory_bytes;
+        previous = part;
+    }
+    for (size_t part = 1; part < GROWTH_PARTS; part++)
+        if (floor_bytes[part] <= floor_bytes[part - 1])
+            return 0;
+    return (floor_bytes[GROWTH_PARTS - 1] - floor_bytes[0]) /
+           (statistics->count * (GROWTH_PARTS - 1) / GROWTH_PARTS);
+}

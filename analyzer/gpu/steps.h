@@ -1,0 +1,75 @@
+// The steps of one process, and where each one's time went.
+#pragma once
+
+#include "analyzer/gpu/queue.h"
+#include "analyzer/gpu/site.h"
+
+// Each instant counts once, under the first of these that was running.
+struct split {
+    uint64_t compute_ns;
+    uint64_t communication_ns;
+    uint64_t copy_ns; // memsets too
+    uint64_t idle_ns[IDLE_CAUSES];
+};
+
+// A stretch in which the device had nothing to do.
+struct stall {
+    struct site *site; // NULL if there was none
+    enum idle_cause cause;
+    uint64_t ns;
+};
+
+struct gpu_step {
+    uint64_t number;
+    enum step_phase phase;
+    bool untimed;      // some of its kernels have no time, so `split` is incomplete
+    uint64_t start_ns; // 0 if the filter left it out
+    uint64_t host_ns;  // from its first call to the next step's
+    uint64_t kernels;
+    uint64_t memory_bytes; // allocated on devices when it ended
+    // On the device, from the end of the step before to the end of this one.
+    struct split split;
+    struct stall longest_stall;
+};
+
+// A step's position is its number. A long run keeps only its latest steps.
+typedef QUEUE(struct gpu_step) step_queue;
+
+#define steps_each(step, steps)                            \
+    for (struct gpu_step *step = queue_first(steps); step; \
+         step = step->number + 1 < (steps)->tail ? queue_at(steps, step->number + 1) : NULL)
+
+// Of the steady steps.
+struct step_statistics {
+    uint64_t count;
+    uint64_t total_ns;
+    uint64_t min_ns;
+    uint64_t p25_ns;
+    uint64_t median_ns;
+    uint64_t p75_ns;
+    uint64_t p99_ns;
+    uint64_t max_ns;
+    double drift; // the last quarter's median over the first's, less 1; 0 with under 8 steps
+    const struct gpu_step *typical; // the one that took the median time
+};
+
+static inline bool step_is_steady(const struct gpu_step *step)
+{
+    return step->phase == PHASE_STEADY && step->number && step->start_ns;
+}
+
+// The device's time where it is known, because the host may be running ahead.
+uint64_t step_duration_ns(const struct gpu_step *step);
+struct step_statistics steps_measure(const step_queue *steps);
+// Up to `most` steady steps that took markedly longer than the rest, slowest first.
+size_t steps_slowest(const step_queue *steps, const struct step_statistics *statistics,
+                     const struct gpu_step **slowest, size_t most);
+
+void split_add(struct split *into, const struct split *from);
+uint64_t split_idle_ns(const struct split *split);
+uint64_t split_total_ns(const struct split *split);
+enum idle_cause split_main_cause(const struct split *split);
+
+// How much memory the devices gain in each steady step, if they gain in every part of the run;
+// otherwise 0.
+uint64_t steps_memory_growth(const step_queue *steps, const struct step_statistics *statistics);

@@ -1,0 +1,164 @@
+#include "analyzer/gpu/summary.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <time.h>
+
+#include "analyzer/base/progress.h"
+#include "analyzer/gpu/units.h"
+
+// Some 40 MB of steps, shared out among the processes.
+#define STEPS_KEPT 262144
+#define STEPS_KEPT_MIN 512
+#define PROGRESS_SECONDS 1
+// The ranks of a job differ by a few kernels, and the first of them should stand for it.
+#define MAIN_PROCESS_MARGIN 1.25
+
+struct workers {
+    struct gpu_summary *summary;
+    struct gpu_reading reading;
+    _Atomic size_t started;
+    _Atomic size_t finished;
+};
+
+static void *worker_run(void *context)
+{
+    struct workers *workers = context;
+    for (size_t i; (i = workers->started++) < workers->summary->processes.count;
+         workers->finished++)
+        gpu_process_read(&workers->summary->processes.items[i], &workers->reading);
+    return NULL;
+}
+
+static void worker_await(pthread_t thread, const struct workers *workers, struct timespec *deadline)
+{
+    while (pthread_timedjoin_np(thread, NULL, deadline) != 0) {
+        progress_show("gputrace: read %" PRIu64 " launches, %zu of %zu processes",
+                      workers->reading.activities_read, workers->finished,
+                      workers->summary->processes.count);
+        deadline->tv_sec += PROGRESS_SECONDS;
+    }
+}
+
+static void processes_read(struct workers *workers)
+{
+    cpu_set_t cores;
+    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    LIST(pthread_t) threads = {0};
+    for (pthread_t thread; threads.count < MIN(wanted, workers->summary->processes.count) &&
+                           pthread_create(&thread, NULL, worker_run, workers) == 0;)
+        list_push(&threads, thread);
+    if (!threads.count)
+        worker_run(workers);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PROGRESS_SECONDS;
+    list_each(thread, &threads)
+        worker_await(*thread, workers, &deadline);
+    list_free(&threads);
+    progress_clear();
+}
+
+static bool process_outdoes(const struct gpu_process *process, const struct gpu_process *main)
+{
+    if ((process->steady_steps != 0) != (main->steady_steps != 0))
+        return process->steady_steps;
+    return gpu_counts_kernels(&process->counts) >
+           scaled(gpu_counts_kernels(&main->counts), MAIN_PROCESS_MARGIN);
+}
+
+static void processes_sum(struct gpu_summary *summary)
+{
+    list_each(process, &summary->processes) {
+        if (!summary->main || process_outdoes(process, summary->main))
+            summary->main = process;
+        gpu_counts_add(&summary->counts, &process->counts);
+        uint64_t lost_bytes = process->damage.lost_bytes;
+        list_each(note, &process->damage.notes) {
+            damage_note(&summary->recording->damage, lost_bytes, "%s", *note);
+            lost_bytes = 0;
+        }
+    }
+    list_each(process, &summary->processes) {
+        split_add(&summary->steady, &process->steady);
+        summary->steady_steps += process->steady_steps;
+        if (process->steady_steps || !summary->main->steady_steps)
+            summary->steady_ns += process->steady_ns;
+    }
+}
+
+static int identity_compare(const void *a, const void *b)
+{
+    return ORDER_OF((*(struct site *const *)a)->identity, (*(struct site *const *)b)->identity);
+}
+
+struct gpu_summary *gpu_summarize(struct recording *recording, const struct gpu_filter *filter)
+{
+    struct gpu_summary *summary = NEW(struct gpu_summary);
+    summary->recording = recording;
+    if (filter)
+        summary->filter = *filter;
+    gpu_source_list sources = gpu_sources(recording, &summary->filter);
+    list_each(source, &sources)
+        list_push(&summary->processes, (struct gpu_process){.source = *source});
+    struct workers workers = {
+        .summary = summary,
+        .reading = {.sites.lock = PTHREAD_MUTEX_INITIALIZER,
+                    .collectives.lock = PTHREAD_MUTEX_INITIALIZER,
+                    .steps_kept = MAX(STEPS_KEPT / MAX(sources.count, 1), STEPS_KEPT_MIN)}};
+    list_free(&sources);
+    processes_read(&workers);
+
+    collective_table_finish(&workers.reading.collectives);
+    summary->matched_collectives = workers.reading.collectives.matched;
+    map_free(&workers.reading.sites.by_identity);
+    summary->sites = workers.reading.sites.sites;
+    // Threads add sites in any order.
+    list_sort(&summary->sites, identity_compare);
+    processes_sum(summary);
+    summary->kernels = kernels_collect(&summary->sites);
+    list_each(kernel, &summary->kernels)
+        summary->kernel_ns += (*kernel)->group.total_ns;
+    return summary;
+}
+
+bool gpu_is_estimated(const struct gpu_summary *summary)
+{
+    return summary->counts.kernels[RAN_OUTSIDE_SAMPLE] && summary->counts.kernels[RAN_TIMED];
+}
+
+double gpu_share(const struct gpu_summary *summary, uint64_t ns)
+{
+    return ratio(ns, split_total_ns(&summary->steady));
+}
+
+uint64_t gpu_step_ns(const struct gpu_summary *summary)
+{
+    return summary->steady_ns /
+           MAX(summary->steady_steps ? summary->steady_steps : summary->processes.count, 1);
+}
+
+const struct device *site_device(const struct site *site)
+{
+    list_each(device, &site->process->devices)
+        if (device->ordinal == site->device)
+            return device;
+    return NULL;
+}
+
+const struct place *gpu_idle_place(const struct gpu_summary *summary, enum idle_cause cause)
+{
+    struct map idle_at = {0};
+    const struct place *worst = NULL;
+    list_each(site, &summary->sites) {
+        if (!(*site)->totals.idle_ns[cause])
+            continue;
+        const struct place *place = site_place(*site);
+        uint64_t ns = map_get(&idle_at, (uintptr_t)place) + (*site)->totals.idle_ns[cause];
+        map_set(&idle_at, (uintptr_t)place, ns);
+        if (ns > map_get(&idle_at, (uintptr_t)worst))
+            worst = place;
+    }
+    map_free(&idle_at);
+    return worst && worst->file ? worst : NULL;
+}

@@ -1,0 +1,130 @@
+#include "analyzer/render/table.h"
+
+#include <sys/param.h>
+
+#include "analyzer/base/strings.h"
+#include "analyzer/base/utf8.h"
+#include "analyzer/render/terminal.h"
+
+#define COLUMN_GAP 2
+#define CUT_MARK ".."
+// Limits for the columns that may be cut.
+#define CUT_MIN_WIDTH 24
+#define CUT_MAX_WIDTH 72
+
+void table_cell(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    list_push(&table->cells, utf8_escape(text, true));
+    free(text);
+}
+
+void table_heading(struct table *table, const char *words)
+{
+    string_list cells = strings_split(words, " ");
+    list_each(cell, &cells) {
+        for (char *at = (char *)*cell; (at = strchr(at, '_'));)
+            *at = ' ';
+        list_push(&table->cells, *cell);
+    }
+    list_free(&cells);
+}
+
+static bool starts_character(char byte)
+{
+    return ((unsigned char)byte & 0xc0) != 0x80;
+}
+
+static size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += starts_character(*text);
+    return width;
+}
+
+static const char *text_skip(const char *text, size_t characters)
+{
+    while (*text && (characters || !starts_character(*text)))
+        characters -= starts_character(*text++);
+    return text;
+}
+
+// Long names differ at both ends, so the middle goes.
+static char *text_fit(const char *text, size_t width)
+{
+    size_t length = text_width(text);
+    if (length <= width)
+        return text_format("%s", text);
+    size_t tail = (width - strlen(CUT_MARK)) / 3;
+    const char *head_end = text_skip(text, width - strlen(CUT_MARK) - tail);
+    return text_format("%.*s" CUT_MARK "%s", (int)(head_end - text), text,
+                       text_skip(text, length - tail));
+}
+
+static void widths_measure(const struct table *table, size_t *widths, size_t columns)
+{
+    for (size_t i = columns; i < table->cells.count; i++)
+        widths[i % columns] = MAX(widths[i % columns], text_width(table->cells.items[i]));
+    for (size_t i = 0; i < columns; i++) {
+        if (widths[i] || table->cells.count == columns)
+            widths[i] = MAX(widths[i], text_width(table->cells.items[i]));
+        if (table->alignment[i] == 'c')
+            widths[i] = MIN(widths[i], CUT_MAX_WIDTH);
+    }
+}
+
+static void widths_fit(const struct table *table, size_t *widths, size_t columns, size_t limit)
+{
+    size_t total = (size_t)table->indent;
+    for (size_t i = 0; i < columns; i++)
+        total += widths[i] ? widths[i] + COLUMN_GAP : 0;
+    for (; limit && total > limit + COLUMN_GAP; total--) {
+        size_t *widest = NULL;
+        for (size_t i = 0; i < columns; i++)
+            if (table->alignment[i] == 'c' && widths[i] > (widest ? *widest : CUT_MIN_WIDTH))
+                widest = &widths[i];
+        if (!widest)
+            return;
+        --*widest;
+    }
+}
+
+static void row_print(FILE *out, const struct table *table, const char *const *cells,
+                      const size_t *widths)
+{
+    // Spaces are written only when text follows them.
+    size_t pending = (size_t)table->indent;
+    for (size_t i = 0; table->alignment[i]; i++) {
+        if (!widths[i])
+            continue;
+        char *text = text_fit(cells[i], widths[i]);
+        size_t padding = widths[i] - text_width(text);
+        size_t before = table->alignment[i] == 'r' ? padding : 0;
+        pending += before;
+        if (*text) {
+            fprintf(out, "%*s%s", (int)pending, "", text);
+            pending = 0;
+        }
+        pending += padding - before + COLUMN_GAP;
+        free(text);
+    }
+    fputc('\n', out);
+}
+
+void table_print(FILE *out, struct table *table)
+{
+    size_t columns = strlen(table->alignment);
+    size_t *widths = memory_zeroed(columns, sizeof *widths);
+    if (columns && table->cells.count >= columns) {
+        widths_measure(table, widths, columns);
+        widths_fit(table, widths, columns, terminal_width(out));
+        for (size_t at = 0; at + columns <= table->cells.count; at += columns)
+            row_print(out, table, table->cells.items + at, widths);
+    }
+    free(widths);
+    strings_free(&table->cells);
+}
