@@ -77,6 +77,8 @@ static void profile(const struct statement *statement)
     for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
         check(CUPTI(cuptiActivityDisable)(KINDS[i]));
     check(CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+    // torch.profiler tidies up after its last flush.
+    check(CUPTI(cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION));
     printf("profiled %zu kernels\n", kernel_count);
 }
 

@@ -17,6 +17,8 @@ typedef CUpti_ActivityKernel10 kernel_record;
 #endif
 
 #define DELIVERY_PERIOD_US 5000
+#define CALIBRATION_US 10000
+#define CLOCK_READINGS 16
 
 struct buffer {
     struct buffer *next;
@@ -40,11 +42,12 @@ static bool mute;
 static pid_t owner;
 static __thread bool in_callback;
 
-static struct {
-    CUpti_TimestampCallbackFunc read;
-    uint64_t first_reading;
-    uint64_t first_ns;
-} program_clock;
+// The program's clock, which may run at any rate, as PyTorch's does.
+static struct reading {
+    uint64_t ticks;
+    uint64_t ns;
+} clock_origin;
+static _Atomic double ticks_per_ns;
 
 static void require(bool condition, const char *complaint)
 {
@@ -54,15 +57,26 @@ static void require(bool condition, const char *complaint)
     }
 }
 
-// The program's clock may run at any rate, as PyTorch's does.
 static uint64_t timestamp(uint64_t time_ns)
 {
-    if (!program_clock.read)
+    if (!ticks_per_ns)
         return time_ns;
-    uint64_t reading = program_clock.read(), now = now_ns();
-    double rate =
-        (double)(reading - program_clock.first_reading) / (double)(now - program_clock.first_ns);
-    return reading + (uint64_t)(int64_t)(rate * (double)(int64_t)(time_ns - now));
+    double elapsed_ns = (double)(int64_t)(time_ns - clock_origin.ns);
+    return clock_origin.ticks + (uint64_t)(int64_t)(ticks_per_ns * elapsed_ns);
+}
+
+// The quickest of several readings was not interrupted.
+static struct reading read_clocks(CUpti_TimestampCallbackFunc read)
+{
+    struct reading best = {0};
+    for (uint64_t i = 0, least = UINT64_MAX; i < CLOCK_READINGS; i++) {
+        uint64_t before = now_ns(), ticks = read(), taken = now_ns() - before;
+        if (taken < least) {
+            least = taken;
+            best = (struct reading){ticks, before + taken / 2};
+        }
+    }
+    return best;
 }
 
 static size_t record_size(CUpti_ActivityKind kind)
@@ -250,10 +264,13 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc read)
 {
-    program_clock.first_reading = read();
-    program_clock.first_ns = now_ns();
-    usleep(DELIVERY_PERIOD_US); // so that the rate can be measured
-    program_clock.read = read;
+    if (ticks_per_ns)
+        return CUPTI_SUCCESS;
+    clock_origin = read_clocks(read);
+    usleep(CALIBRATION_US);
+    struct reading later = read_clocks(read);
+    ticks_per_ns =
+        (double)(later.ticks - clock_origin.ticks) / (double)(later.ns - clock_origin.ns);
     return CUPTI_SUCCESS;
 }
 
