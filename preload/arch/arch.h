@@ -52,4 +52,7 @@ static inline uint64_t arguments_apply(void *function, const struct arguments *a
 // Thunk N starts N * THUNK_BYTES into `thunks`, and returns thunk_called(N, its arguments).
 extern const char thunks[] __attribute__((visibility("hidden")));
 uint64_t thunk_called(unsigned index, const struct arguments *arguments);
+// If it has a target, it calls that instead, and leaves assembly only for a result other than 0.
+extern void *thunk_targets[THUNK_COUNT] __attribute__((visibility("hidden")));
+uint64_t thunk_failed(unsigned index, uint64_t result);
 #endif

@@ -63,10 +63,33 @@ thunks:
     .rept THUNK_COUNT
     endbr64
     mov $index, %r11d
-    jmp .Lgather
+    jmp .Lchoose
     .balign THUNK_BYTES
     .set index, index + 1
     .endr
+
+.Lchoose:
+    lea thunk_targets(%rip), %rax
+    mov (%rax, %r11, 8), %rax
+    test %rax, %rax
+    jz .Lgather
+    .set STACKED, 8 * (THUNK_INTEGERS - 6)
+    push %r11
+    .cfi_adjust_cfa_offset 8
+    .rept THUNK_INTEGERS - 6
+    push STACKED + 8(%rsp)
+    .cfi_adjust_cfa_offset 8
+    .endr
+    call *%rax
+    test %eax, %eax
+    jz 1f
+    mov STACKED(%rsp), %edi
+    mov %rax, %rsi
+    call thunk_failed
+1:
+    add $STACKED + 8, %rsp
+    .cfi_adjust_cfa_offset -(STACKED + 8)
+    ret
 
     // A struct arguments. Its size aligns the stack.
     .set FRAME, 8 * (THUNK_INTEGERS + THUNK_FLOATS) + 8

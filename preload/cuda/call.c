@@ -1,5 +1,6 @@
 #include "preload/cuda/call.h"
 
+#include "preload/cuda/code.h"
 #include "preload/cuda/failures.h"
 #include "preload/cuda/graphs.h"
 #include "preload/cuda/recorders.h"
@@ -9,6 +10,7 @@
 #include "preload/record/guard.h"
 #include "preload/record/journal.h"
 #include "preload/record/ring.h"
+#include "preload/record/table.h"
 #include "preload/stack/python.h"
 #include "preload/stack/sites.h"
 
@@ -25,25 +27,34 @@ void call_set_stream(struct driver_call *call, uint64_t handle)
     call->event.call.stream = handle ? handle : default_stream;
 }
 
+static uint64_t call_site_key(const struct driver_call *call)
+{
+    uint64_t parts[] = {python_stack_key(), (uintptr_t)call, (uintptr_t)call->entry,
+                        call->kernel_handle, call->kernel_handle ? code_generation() : 0};
+    return hash_bytes(parts, sizeof parts);
+}
+
 void call_describe_site(struct driver_call *call)
 {
     if (call->described)
         return;
     call->described = true;
-    struct entry *entry = call->entry;
-    if (!entry->name_string) {
+    uint64_t key = call->site_key ? call->site_key : call_site_key(call);
+    struct site_facts facts;
+    if (!site_find(key, call, &facts)) {
         journal_lock();
-        uint32_t name = journal_string(entry->name);
-        journal_flush();
+        facts.function = journal_string(call->entry->name);
         journal_unlock();
-        entry->name_string = name;
+        facts.kernel = call->kernel_handle ? code_kernel(call->kernel_handle) : 0;
+        facts.python_frame = python_stack_record();
+        site_learn(key, call, &facts);
     }
     struct event_call *event = &call->event.call;
     event->thread = guard_thread_id();
-    event->function = entry->name_string;
-    event->python_frame = python_stack_record();
-    uint64_t kernel = call->event.kind == EVENT_LAUNCH ? call->event.launch.kernel : 0;
-    event->native_stack = site_stack(&call->arguments->caller, event->python_frame << 32 | kernel);
+    event->function = facts.function;
+    event->python_frame = facts.python_frame;
+    event->native_stack = facts.native_stack;
+    call->kernel = facts.kernel;
 }
 
 void call_append(struct driver_call *call, enum event_kind kind, unsigned field_count)
@@ -90,10 +101,18 @@ static void call_prepare(struct driver_call *call)
     const struct function *function = call->function;
     if (function->stream || function->flags & FUNCTION_GIVES_WORK)
         call_set_stream(call, call_argument(call, function->stream));
+    if (function->flags & FUNCTION_LAUNCHES)
+        call->kernel_handle = call_argument(call, function->subject);
+    bool is_frequent = function->flags & FUNCTION_GIVES_WORK;
     bool blocks = function->flags & FUNCTION_MAY_BLOCK;
-    if ((!blocks && thread_state.known_to_cupti) || !guard_enter())
+    if ((!is_frequent && !blocks) || !guard_enter())
         return;
     threads_note_caller();
+    // Between two launches a framework pushes all our data out of the caches. It comes back while
+    // the driver works.
+    call->site_key = call_site_key(call);
+    site_prefetch(call->site_key);
+    ring_prefetch();
     if (blocks && session_is_running()) {
         call->event.call.start_ns = tick_now_ns();
         call_append(call, EVENT_BLOCKING, EVENT_FIELDS(call));
@@ -107,8 +126,7 @@ static bool result_is_failure(CUresult result)
     return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
 }
 
-__attribute__((noinline)) static uint64_t call_observe(struct entry *entry,
-                                                       const struct arguments *arguments)
+uint64_t call_handle(struct entry *entry, const struct arguments *arguments)
 {
     struct driver_call call = {.entry = entry, .function = entry->function, .arguments = arguments};
     call_prepare(&call);
@@ -130,24 +148,12 @@ __attribute__((noinline)) static uint64_t call_observe(struct entry *entry,
     return result;
 }
 
-__attribute__((noinline)) static void
-call_failed(struct entry *entry, const struct arguments *arguments, CUresult result)
+void call_failed(struct entry *entry, CUresult result)
 {
-    if (!guard_enter())
+    if (!result_is_failure(result) || !guard_enter())
         return;
-    struct driver_call call = {.entry = entry, .arguments = arguments};
+    struct driver_call call = {.entry = entry};
     call.event.call.start_ns = tick_now_ns();
     failure_record(&call, result);
     guard_leave();
-}
-
-uint64_t call_handle(struct entry *entry, const struct arguments *arguments)
-{
-    if (entry->function)
-        return call_observe(entry, arguments);
-    // PyTorch makes some twenty such calls for each kernel, so they are not even timed.
-    uint64_t result = entry_forward(entry, arguments);
-    if (result_is_failure((CUresult)result))
-        call_failed(entry, arguments, (CUresult)result);
-    return result;
 }

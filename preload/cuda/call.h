@@ -11,12 +11,17 @@ struct driver_call {
     struct entry *entry;
     const struct function *function; // NULL if we do not know its signature
     const struct arguments *arguments;
+    uint64_t kernel_handle; // of a launch
+    uint64_t site_key;      // 0 until it is worked out
+    uint32_t kernel;        // the RECORD_KERNEL of `kernel_handle`, once described
     bool described;
     struct event event; // its `call` has the times, and the stream where the row names one
 };
 
-// The handler of every driver function.
+// The handler of the functions that have a row.
 uint64_t call_handle(struct entry *entry, const struct arguments *arguments);
+// For a result other than success from one that has none.
+void call_failed(struct entry *entry, CUresult result);
 
 // 0 for position 0. Cast the result if the argument has 32 bits.
 static inline uint64_t call_argument(const struct driver_call *call, unsigned position)
@@ -47,7 +52,7 @@ static inline uint64_t call_size(const struct driver_call *call)
 // The rest runs inside the guard, with no lock held.
 
 void call_set_stream(struct driver_call *call, uint64_t handle);
-// Fills in the thread, the function and the stacks, once.
+// Fills in the thread, the function, the stacks and the kernel, once.
 void call_describe_site(struct driver_call *call);
 // Describes the call, notes any capture if it gives work, and appends its event.
 void call_append(struct driver_call *call, enum event_kind kind, unsigned field_count);

@@ -30,7 +30,7 @@ static struct table handles; // -> struct handle
 static struct table names;
 static struct table kernels; // a RECORD_KERNEL's fields -> its number
 static struct arena arena;
-static uint32_t unloads; // after one, a handle may stand for something else
+static _Atomic uint32_t unloads; // after one, a handle may stand for something else
 
 // Never NULL: without memory, what is stored is simply not found again.
 static struct handle *handle_find(uint64_t value)
@@ -66,7 +66,9 @@ static void module_record(struct driver_call *call, bool from_file)
 {
     struct source source = source_of_load(call, from_file);
     journal_lock();
-    *handle_find(call_output(call)) = (struct handle){.source = source, .is_known = true};
+    struct handle *module = handle_find(call_output(call));
+    unloads += module->is_known; // releasing a context unloads its modules unseen
+    *module = (struct handle){.source = source, .is_known = true};
     journal_unlock();
     call_append_setup(call, SETUP_MODULE, source.object);
 }
@@ -188,6 +190,11 @@ static uint32_t kernel_describe(uint64_t value, struct handle handle)
     return number;
 }
 
+uint32_t code_generation(void)
+{
+    return unloads;
+}
+
 uint32_t code_kernel(uint64_t value)
 {
     journal_lock();
@@ -203,7 +210,7 @@ struct code_blame code_blame(const struct driver_call *call)
     if (record == module_file_record || record == module_image_record)
         return (struct code_blame){.object = source_of_load(call, false).object};
     bool derives = record == handle_record || record == kernel_handle_record;
-    if (!derives && record != launch_record && record != configured_launch_record)
+    if (!derives && !(record && call->function->flags & FUNCTION_LAUNCHES))
         return (struct code_blame){0};
 
     uint64_t value = call_argument(call, call->function->subject);

@@ -8,6 +8,8 @@
 
 // The number of the RECORD_KERNEL for a CUfunction or CUkernel that has just been launched.
 uint32_t code_kernel(uint64_t handle);
+// Changes whenever a handle may have come to stand for another kernel.
+uint32_t code_generation(void);
 
 // The code that a failed call was about. Either may be 0.
 struct code_blame {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "preload/cuda/call.h"
 #include "preload/loader/linkmap.h"
 #include "preload/record/guard.h"
 #include "preload/record/table.h"
@@ -10,6 +11,7 @@
 // Guarded by the journal's lock; an entry does not change once its thunk is given out. A forked
 // child keeps them.
 static struct entry entries[THUNK_COUNT];
+void *thunk_targets[THUNK_COUNT];
 static unsigned entry_count;
 static struct table indexes; // real function and name -> index + 1
 static struct table names;
@@ -30,6 +32,7 @@ void *entry_wrap(const struct entry *wanted)
     if (index && !index->value && entry_count < THUNK_COUNT) {
         entries[entry_count] = *wanted;
         entries[entry_count].name = name->key;
+        thunk_targets[entry_count] = wanted->handle ? NULL : wanted->real;
         index->value = ++entry_count;
     }
     if (!index || !index->value)
@@ -40,6 +43,12 @@ void *entry_wrap(const struct entry *wanted)
 uint64_t thunk_called(unsigned index, const struct arguments *arguments)
 {
     return entries[index].handle(&entries[index], arguments);
+}
+
+uint64_t thunk_failed(unsigned index, uint64_t result)
+{
+    call_failed(&entries[index], (CUresult)result);
+    return result;
 }
 
 // Programs find the driver's file by asking where one of its functions lies.

@@ -2,7 +2,6 @@
 // (see arch.h) that stands for one real function for the life of the process.
 #pragma once
 
-#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "preload/arch/arch.h"
@@ -14,11 +13,12 @@ typedef uint64_t entry_handler(struct entry *entry, const struct arguments *argu
 
 struct entry {
     void *real;
+    // NULL for a driver function of which only failures are recorded. PyTorch makes some twenty
+    // such calls for each kernel, so they take the shortest path.
     entry_handler *handle;
     const char *name;                // without a suffix such as _v2 or _ptsz
-    const struct function *function; // NULL if only its failures are recorded
+    const struct function *function; // of a driver function that has a handler
     bool per_thread;                 // stream 0 means the calling thread's own
-    _Atomic uint32_t name_string;    // 0 until it is in the journal
 };
 
 // The thunk for this real function and name, or the real function if there is no room for another.

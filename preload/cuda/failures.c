@@ -23,6 +23,8 @@ static const char *result_name(const struct driver_call *call, CUresult result)
 
 void failure_record(struct driver_call *call, CUresult result)
 {
+    // The handle may be what was wrong.
+    call->kernel_handle = call->site_key = 0;
     call_describe_site(call);
     struct event_failure *event = &call->event.failure;
     struct code_blame blame = code_blame(call);

@@ -6,6 +6,7 @@
 #include "preload/cuda/recorders.h"
 
 #define WORK FUNCTION_GIVES_WORK
+#define LAUNCHES (WORK | FUNCTION_LAUNCHES)
 #define BLOCKS FUNCTION_MAY_BLOCK
 
 // The rest of a row, from `record` on.
@@ -25,14 +26,15 @@ static const struct function FUNCTIONS[] = {
     {"cuCtxCreate", 2, 3020, setup_record, .later_revisions = 2, .kind = SETUP_CONTEXT},
     {"cuDevicePrimaryCtxRetain", 1, 7000, slow_setup_record, .kind = SETUP_CONTEXT},
 
-    {"cuLaunchKernel", 1, 4000, launch_record, .flags = WORK, .subject = 1, .stream = 9},
-    {"cuLaunchCooperativeKernel", 1, 9000, launch_record, .flags = WORK, .subject = 1, .stream = 9},
-    {"cuLaunchKernelEx", 1, 11060, configured_launch_record, .flags = WORK, .subject = 2},
+    {"cuLaunchKernel", 1, 4000, launch_record, .flags = LAUNCHES, .subject = 1, .stream = 9},
+    {"cuLaunchCooperativeKernel", 1, 9000, launch_record, .flags = LAUNCHES, .subject = 1,
+     .stream = 9},
+    {"cuLaunchKernelEx", 1, 11060, configured_launch_record, .flags = LAUNCHES, .subject = 2},
     {"cuLaunchCooperativeKernelMultiDevice", 1, 9000, multiple_launch_record, .flags = WORK},
-    {"cuLaunch", 1, 2000, legacy_launch_record, .flags = WORK, .subject = 1},
-    {"cuLaunchGrid", 1, 2000, legacy_launch_record, .flags = WORK, .subject = 1, .size = 2,
+    {"cuLaunch", 1, 2000, legacy_launch_record, .flags = LAUNCHES, .subject = 1},
+    {"cuLaunchGrid", 1, 2000, legacy_launch_record, .flags = LAUNCHES, .subject = 1, .size = 2,
      .rows = 3},
-    {"cuLaunchGridAsync", 1, 2000, legacy_launch_record, .flags = WORK, .subject = 1, .size = 2,
+    {"cuLaunchGridAsync", 1, 2000, legacy_launch_record, .flags = LAUNCHES, .subject = 1, .size = 2,
      .rows = 3, .stream = 4},
 
     {"cuGraphLaunch", 1, 10000, graph_launch_record, .flags = WORK, .stream = 2},

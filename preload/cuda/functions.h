@@ -11,6 +11,7 @@ enum function_flags {
     FUNCTION_MAY_BLOCK = 1 << 1,
     FUNCTION_LOOKS_UP = 1 << 2,  // cuGetProcAddress, which works before cuInit
     FUNCTION_ALLOCATES = 1 << 3, // so a failure keeps the size
+    FUNCTION_LAUNCHES = 1 << 4,  // its subject is a kernel
 };
 
 struct function {

@@ -1,5 +1,7 @@
 #include "preload/cuda/graphs.h"
 
+#include <stdatomic.h>
+
 #include "preload/cuda/call.h"
 #include "preload/cuda/driver.h"
 #include "preload/cuda/recorders.h"

@@ -6,11 +6,11 @@
 // `shape` is a grid, a block and the dynamic shared memory: the order that every route uses.
 #define SHAPE_NUMBERS 7
 
-static void launch_append(struct driver_call *call, uint64_t handle,
-                          const unsigned shape[SHAPE_NUMBERS])
+static void launch_append(struct driver_call *call, const unsigned shape[SHAPE_NUMBERS])
 {
     struct event_launch *launch = &call->event.launch;
-    launch->kernel = code_kernel(handle);
+    call_describe_site(call);
+    launch->kernel = call->kernel;
     for (unsigned axis = 0; axis < 3; axis++) {
         launch->grid[axis] = shape[axis];
         launch->block[axis] = shape[3 + axis];
@@ -31,14 +31,14 @@ void launch_record(struct driver_call *call)
     unsigned shape[SHAPE_NUMBERS];
     for (unsigned i = 0; i < SHAPE_NUMBERS; i++)
         shape[i] = (uint32_t)call_argument(call, 2 + i);
-    launch_append(call, call_argument(call, 1), shape);
+    launch_append(call, shape);
 }
 
 void configured_launch_record(struct driver_call *call)
 {
     const CUlaunchConfig *config = call_pointer(call, 1);
     call_set_stream(call, (uintptr_t)config->hStream);
-    launch_append(call, call_argument(call, 2), SHAPE_OF(config));
+    launch_append(call, SHAPE_OF(config));
 }
 
 void multiple_launch_record(struct driver_call *call)
@@ -46,7 +46,9 @@ void multiple_launch_record(struct driver_call *call)
     const CUDA_LAUNCH_PARAMS *launch = call_pointer(call, 1);
     for (uint32_t count = (uint32_t)call_argument(call, 2); count; count--, launch++) {
         call_set_stream(call, (uintptr_t)launch->hStream);
-        launch_append(call, (uintptr_t)launch->function, SHAPE_OF(launch));
+        call_describe_site(call);
+        call->kernel = code_kernel((uintptr_t)launch->function);
+        launch_append(call, SHAPE_OF(launch));
     }
 }
 
@@ -58,5 +60,5 @@ void legacy_launch_record(struct driver_call *call)
         shape[0] = (uint32_t)call_argument(call, call->function->size);
         shape[1] = (uint32_t)call_argument(call, call->function->rows);
     }
-    launch_append(call, call_argument(call, 1), shape);
+    launch_append(call, shape);
 }

@@ -33,8 +33,8 @@ void *lookup_wrap(const char *symbol, void *real)
     snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, "_"), symbol);
     const char *revision = strstr(symbol, "_v");
     entry.name = name;
-    entry.handle = call_handle;
     entry.function = function_by_revision(name, revision ? (unsigned)(revision[2] - '0') : 1);
+    entry.handle = entry.function ? call_handle : NULL;
     entry.per_thread = strstr(symbol, "_pt") != NULL;
     return entry_wrap(&entry);
 }
@@ -57,13 +57,13 @@ void lookup_record(struct driver_call *call)
     if (!name || !address || !*address || lookup_role(name) != ROLE_DRIVER)
         return;
     struct entry entry = {.real = *address,
-                          .handle = call_handle,
                           .name = name,
                           .function = function_by_version(name, version),
                           .per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM};
     if (entry.function && version > FUNCTIONS_KNOWN_VERSION &&
         driver_has_newer(call->entry->real, entry.function))
         entry.function = NULL;
+    entry.handle = entry.function ? call_handle : NULL;
     journal_lock();
     *address = entry_wrap(&entry);
     journal_unlock();

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CACHE_LINE_BYTES 64
+
 // Zeroed pages, or NULL.
 void *memory_map(size_t size);
 

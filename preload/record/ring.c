@@ -24,6 +24,7 @@ static struct {
     // Guards `header`, and the chunk being filled. Taken before `write_lock`.
     pthread_mutex_t append_lock;
     struct ring_header *header;
+    uint8_t *_Atomic tail;    // only a hint
     _Atomic uint64_t filling; // the sequence of that chunk
 
     // Guards the rest.
@@ -139,6 +140,7 @@ static void bytes_append(const uint8_t *bytes, size_t size)
     if (chunk) {
         memcpy(chunk->events + chunk->used, bytes, size);
         __atomic_store_n(&chunk->used, chunk->used + size, __ATOMIC_RELEASE);
+        atomic_store_explicit(&ring.tail, chunk->events + chunk->used, memory_order_relaxed);
     } else if (!ring.header) {
         pthread_mutex_lock(&ring.write_lock);
         frame_write(cursor_over(bytes, size));
@@ -151,6 +153,16 @@ void ring_append(const struct event *event)
 {
     uint8_t bytes[EVENT_MAX_BYTES];
     bytes_append(bytes, (size_t)(event_store(bytes, event) - bytes));
+}
+
+void ring_prefetch(void)
+{
+    const uint8_t *tail = atomic_load_explicit(&ring.tail, memory_order_relaxed);
+    if (!tail)
+        return;
+    __builtin_prefetch(tail);
+    __builtin_prefetch(tail + CACHE_LINE_BYTES);
+    __builtin_prefetch(chunk_for(ring.filling));
 }
 
 void ring_batch_add(struct ring_batch *batch, const struct event *event)

@@ -11,6 +11,8 @@
 // Maps the ring. Until then, and after ring_close, each event is written as a frame of its own.
 void ring_open(void);
 void ring_append(const struct event *event);
+// Brings the place of the next event into the cache.
+void ring_prefetch(void);
 
 // Gathers events, so that their writer takes the ring's lock seldom and briefly. Starts as zeros.
 struct ring_batch {

@@ -17,10 +17,9 @@ static void mark_add(struct stack_marks *marks, unw_cursor_t *cursor, uint64_t a
     if (unw_get_reg(cursor, UNW_REG_SP, &stack_pointer) != 0)
         return;
     const uint64_t *slot = (const uint64_t *)stack_pointer - 1;
-    if (slot > marks->above && slot - marks->above <= UINT32_MAX && *slot == address) {
-        marks->distance[marks->count] = (uint32_t)(slot - marks->above);
-        marks->address[marks->count++] = address;
-    }
+    if (slot > marks->above && slot - marks->above <= UINT16_MAX && *slot == address)
+        marks->mark[marks->count++] =
+            (struct stack_mark){(uint16_t)(slot - marks->above), (uint16_t)address};
 }
 
 static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES], struct stack_marks *marks)

@@ -13,8 +13,10 @@ uint32_t native_stack_record(void);
 struct stack_marks {
     const uint64_t *above; // set by the caller; slots at or below it are left out
     uint32_t count;
-    uint32_t distance[STACK_MAX_FRAMES]; // in words from `above`
-    uint64_t address[STACK_MAX_FRAMES];
+    struct stack_mark {
+        uint16_t distance; // in words from `above`; the frames beyond 512 KiB have no mark
+        uint16_t low_bits; // of the address
+    } mark[STACK_MAX_FRAMES];
 };
 
 uint32_t native_stack_record_marking(struct stack_marks *marks);

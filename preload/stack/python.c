@@ -38,6 +38,15 @@ static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
     return key;
 }
 
+uint64_t python_stack_key(void)
+{
+    struct python_thread thread;
+    if (!interpreter_this_thread(&thread))
+        return 0;
+    uint32_t caller = autograd_caller(&thread);
+    return thread.frame ? stack_key(&thread, caller) : caller;
+}
+
 uint32_t python_stack_record(void)
 {
     struct python_thread thread;

@@ -13,3 +13,5 @@ void python_object_removed(const struct object *object);
 // The number of the calling thread's innermost RECORD_PYTHON_FRAME, or 0. Frames that are new go
 // into the journal, which is then flushed. The journal's lock must not be held.
 uint32_t python_stack_record(void);
+// A hash of what that would record.
+uint64_t python_stack_key(void);

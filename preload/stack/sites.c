@@ -4,81 +4,80 @@
 
 #include "preload/loader/objects.h"
 #include "preload/record/journal.h"
-#include "preload/record/table.h"
+#include "preload/record/memory.h"
 #include "preload/stack/native.h"
 
-// 13 MiB when full. Then all are forgotten, and those still in use come back.
-#define SITE_COUNT 16384
+// 7.5 MiB together. When the spare ones run out all are forgotten, and those in use come back.
+#define BUCKET_COUNT 8192
+#define SPARE_COUNT 16384
 
 struct site {
-    struct site *next; // in its bucket
-    uint64_t hint;
-    uint32_t stack;
-    struct stack_marks marks;
-};
+    uint64_t key;
+    struct site *next;
+    struct site_facts facts;
+    struct stack_marks marks; // `above` is NULL in an empty bucket
+} __attribute__((aligned(CACHE_LINE_BYTES)));
 
 // Guarded by the journal's lock. A forked child keeps it.
 static struct sites {
-    size_t count;
-    struct site *buckets[SITE_COUNT];
-    struct site all[SITE_COUNT];
-} * sites;
+    struct site buckets[BUCKET_COUNT];
+    struct site spare[SPARE_COUNT];
+    size_t spare_used;
+} * _Atomic sites;
 
-static struct site **bucket_for(const void *anchor, uint64_t hint)
+void site_prefetch(uint64_t key)
 {
-    uint64_t key[] = {(uintptr_t)anchor, hint};
-    return &sites->buckets[hash_bytes(key, sizeof key) % SITE_COUNT];
+    struct sites *all = sites;
+    for (size_t at = 0; all && at < sizeof(struct site); at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)&all->buckets[key % BUCKET_COUNT] + at);
 }
 
 // Stopping at the first difference keeps the reads within frames that are really there.
 static bool marks_hold(const struct stack_marks *marks)
 {
     for (uint32_t i = 0; i < marks->count; i++)
-        if (marks->above[marks->distance[i]] != marks->address[i])
+        if ((uint16_t)marks->above[marks->mark[i].distance] != marks->mark[i].low_bits)
             return false;
     return true;
 }
 
-static const struct site *site_find(const void *anchor, uint64_t hint)
+bool site_find(uint64_t key, const void *anchor, struct site_facts *facts)
 {
-    for (const struct site *site = sites ? *bucket_for(anchor, hint) : NULL; site;
-         site = site->next)
-        if (site->marks.above == anchor && site->hint == hint && marks_hold(&site->marks))
-            return site;
-    return NULL;
+    journal_lock();
+    const struct site *site = sites ? &sites->buckets[key % BUCKET_COUNT] : NULL;
+    while (site && !(site->key == key && site->marks.above == anchor && marks_hold(&site->marks)))
+        site = site->next;
+    if (site)
+        *facts = site->facts;
+    journal_unlock();
+    return site != NULL;
 }
 
+// The newest goes first: what it displaces was more likely part of the program's start.
 static void site_keep(struct site *site)
 {
     if (!sites && !(sites = memory_map(sizeof *sites)))
         return;
-    if (sites->count == SITE_COUNT) {
-        sites->count = 0;
+    if (sites->spare_used == SPARE_COUNT) {
+        sites->spare_used = 0;
         memset(sites->buckets, 0, sizeof sites->buckets);
     }
-    struct site **bucket = bucket_for(site->marks.above, site->hint);
-    site->next = *bucket;
-    *bucket = &sites->all[sites->count++];
-    **bucket = *site;
+    struct site *bucket = &sites->buckets[site->key % BUCKET_COUNT];
+    if (bucket->marks.above) {
+        site->next = &sites->spare[sites->spare_used++];
+        *site->next = *bucket;
+    }
+    *bucket = *site;
 }
 
-__attribute__((noinline)) static uint32_t site_learn(const void *anchor, uint64_t hint)
+void site_learn(uint64_t key, const void *anchor, struct site_facts *facts)
 {
-    struct site site = {.hint = hint, .marks.above = anchor};
+    struct site site = {.key = key, .marks.above = anchor};
     objects_scan();
-    site.stack = native_stack_record_marking(&site.marks);
+    facts->native_stack = native_stack_record_marking(&site.marks);
+    site.facts = *facts;
     journal_lock();
     journal_flush();
     site_keep(&site);
     journal_unlock();
-    return site.stack;
-}
-
-uint32_t site_stack(const void *anchor, uint64_t hint)
-{
-    journal_lock();
-    const struct site *site = site_find(anchor, hint);
-    uint32_t stack = site ? site->stack : 0;
-    journal_unlock();
-    return site ? stack : site_learn(anchor, hint);
 }

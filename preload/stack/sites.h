@@ -1,12 +1,24 @@
-// The native stack of a call that is made again and again, without unwinding again.
+// What is known about a call that is made again and again, so that its stack is unwound only once.
 //
-// Unwinding once shows where each return address lies. A later call from the same depth has the
-// same stack if those slots still hold the same addresses, which takes one load a frame to check.
+// Unwinding shows where each return address lies. A later call from the same depth has the same
+// stack if those slots still hold the same addresses, which takes one load a frame to check.
+//
+// A site's `key` is a hash of all else that its facts depend on. Its `anchor` lies in one of the
+// shim's frames, at a fixed distance from the program's. The journal's lock must not be held.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-// The number of the calling thread's stack, flushed to the journal. `anchor` lies in the shim's
-// outermost frame. `hint` is anything that tends to differ between call sites. The journal's lock
-// must not be held.
-uint32_t site_stack(const void *anchor, uint64_t hint);
+// Numbers in the journal.
+struct site_facts {
+    uint32_t function;
+    uint32_t kernel;
+    uint32_t python_frame;
+    uint32_t native_stack;
+};
+
+void site_prefetch(uint64_t key);
+bool site_find(uint64_t key, const void *anchor, struct site_facts *facts);
+// Adds the native stack to the facts, flushes the journal, and remembers them.
+void site_learn(uint64_t key, const void *anchor, struct site_facts *facts);
