@@ -36,9 +36,20 @@ static bool python_file_is_framework(const char *file)
            (is_installed && CONTAINS_ANY(file, FRAMEWORKS));
 }
 
+// Code that was given to exec, as Inductor's launchers are. That of `python -c` has the same file
+// name, but nothing else beneath it.
+static bool python_frame_is_generated(const struct python_frame *frame)
+{
+    const struct python_frame *below = frame;
+    while (below && strcmp(below->file, "<string>") == 0)
+        below = below->caller;
+    return below && below != frame;
+}
+
 bool python_frame_is_users(const struct python_frame *frame)
 {
-    return !strstr(frame->file, "-packages/") && !python_file_is_framework(frame->file);
+    return !strstr(frame->file, "-packages/") && !python_file_is_framework(frame->file) &&
+           !python_frame_is_generated(frame);
 }
 
 // A program that is installed whole, such as a server, has only the stub in bin/ outside packages.
@@ -49,7 +60,8 @@ static const struct python_frame *python_frame_choose(const struct python_frame 
         bool is_stub = !frame->caller && !text_ends_with(frame->file, ".py") && application;
         if (python_frame_is_users(frame) && !is_stub)
             return frame;
-        if (!application && !python_file_is_framework(frame->file))
+        if (!application && !python_file_is_framework(frame->file) &&
+            !python_frame_is_generated(frame))
             application = frame;
     }
     return application ? application : innermost;

@@ -99,7 +99,9 @@ def test_every_launch_is_timed_and_the_report_is_clean(runs):
         assert not timed - launched, "timed, but its launch was not seen"
     report = runs[0].json("report")
     assert (report["health"]["truncated"], report["health"]["dropped_events"]) == (False, 0)
-    assert [each["headline"] for each in report["findings"] if each["severity"] != "note"] == []
+    # These workloads do leave the GPU idle, and the report may say so.
+    faults = [each for each in report["findings"] if not each.get("recoverable_ns")]
+    assert [each["headline"] for each in faults if each["severity"] != "note"] == []
 
 
 @each([*TORCH, "cupy", "numba"])
@@ -109,7 +111,8 @@ def test_kernels_carry_a_line_of_the_script(runs):
         for site in kernel["sites"]:
             files[site["file"]] += site["count"]
     own = [file for file in files if file.startswith((str(SOURCES), str(EXAMPLES)))]
-    assert sum(files[file] for file in own) >= 0.99 * runs[0].counts().total() > 0, files
+    share = sum(files[file] for file in own) / runs[0].counts().total()
+    assert share >= 0.99, files
 
 
 @workloads("known-lines")
