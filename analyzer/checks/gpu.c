@@ -8,6 +8,8 @@
 
 // Below this, the verdict does not say why the GPU was idle.
 #define IDLE_WORTH_EXPLAINING 0.1
+// Above this many medians, a few slow steps make up much of the mean.
+#define SKEWED_MEAN 1.25
 
 void finding_locate(struct finding *finding, struct site *site)
 {
@@ -50,23 +52,36 @@ static char *idle_explain(const struct gpu_summary *summary)
                  : text_format(" %s is %s.", time.text, idle_cause_name(cause));
 }
 
+static char *time_describe(const struct gpu_summary *summary)
+{
+    uint64_t median_ns = summary->main->statistics.median_ns;
+    struct figure mean = figure_duration(gpu_step_ns(summary));
+    if (!summary->steady_steps)
+        return text_format("From its first work to its last, the run takes %s", mean.text);
+    if (ratio(gpu_step_ns(summary), median_ns) > SKEWED_MEAN)
+        return text_format("Steps take %s on average (median %s)", mean.text,
+                           figure_duration(median_ns).text);
+    return text_format("Steps take %s", mean.text);
+}
+
 char *gpu_verdict(const struct gpu_summary *summary)
 {
     uint64_t kernels = gpu_counts_kernels(&summary->counts);
     if (!kernels)
         return NULL;
-    struct figure step = figure_duration(gpu_step_ns(summary));
+
     if (!split_total_ns(&summary->steady) || !summary->counts.kernels[RAN_TIMED])
         return summary->steady_steps
-                   ? text_format("Steps take %s; their kernels were not timed.", step.text)
+                   ? text_format("Steps take %s; their kernels were not timed.",
+                                 figure_duration(gpu_step_ns(summary)).text)
                    : text_format("%s kernel%s launched, and not timed.", figure_count(kernels).text,
                                  kernels == 1 ? " was" : "s were");
     double idle = gpu_share(summary, split_idle_ns(&summary->steady));
     char *reason = idle >= IDLE_WORTH_EXPLAINING ? idle_explain(summary) : NULL;
-    char *verdict = text_format(summary->steady_steps
-                                    ? "Steps take %s and the GPU is idle for %s of that.%s"
-                                    : "The GPU's work spans %s, and it is idle for %s of that.%s",
-                                step.text, figure_share(idle).text, reason ? reason : "");
+    char *time = time_describe(summary);
+    char *verdict = text_format("%s and the GPU is idle for %s of that.%s", time,
+                                figure_share(idle).text, reason ? reason : "");
+    free(time);
     free(reason);
     return verdict;
 }

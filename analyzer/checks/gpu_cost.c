@@ -8,6 +8,7 @@
 #define WARNING_SHARE 0.1
 // Less than this in a whole run is nobody's problem.
 #define WORTHWHILE_NS (10 * MILLISECOND_NS)
+#define WORTHWHILE_WITHOUT_STEPS_NS SECOND_NS
 #define LINES_SHOWN 3
 #define LINE_SHOWN_PART 0.05
 
@@ -50,8 +51,10 @@ struct cost cost_measure(const struct gpu_summary *summary, site_cost *measure, 
 
 bool cost_matters(struct cost *cost)
 {
+    const struct gpu_summary *summary = cost->summary;
     if (cost->share >= NOTE_SHARE &&
-        share_recoverable_ns(cost->summary, cost->share) >= WORTHWHILE_NS)
+        share_recoverable_ns(summary, cost->share) >=
+            (summary->steady_steps ? WORTHWHILE_NS : WORTHWHILE_WITHOUT_STEPS_NS))
         return true;
     list_free(&cost->lines);
     return false;

@@ -218,9 +218,17 @@ static void stall_check(const struct gpu_summary *summary, const struct facts *f
                     is_input ? "the input that %s copies comes late, leaving the GPU idle for"
                              : "host work before %s leaves the GPU idle for",
                     site_place(site)->label);
-    if (site->totals.after)
+    const struct site_totals *totals = &site->totals;
+    if (totals->after && site_place(totals->after) != site_place(site))
         finding_note(finding, "the host makes no CUDA call between %s and %s",
-                     site_place(site->totals.after)->label, site_place(site)->label);
+                     site_place(totals->after)->label, site_place(site)->label);
+    if (summary->steady_steps &&
+        totals->longest_host_work_ns > totals->idle_ns[IDLE_HOST_WORK] / 2) {
+        finding->severity = SEVERITY_NOTE;
+        finding_note(finding,
+                     "most of that is a single pause of %s; `gputrace steps` shows the step",
+                     figure_duration(totals->longest_host_work_ns).text);
+    }
     finding_advise(finding, is_input ? "prepare batches ahead, in other processes (a DataLoader's "
                                        "`num_workers`), or make loading cheaper"
                                      : "move that work out of the loop or to another thread; a CPU "
@@ -273,6 +281,29 @@ static void recompilation_check(const struct gpu_summary *summary, finding_list 
     finding_advise(finding,
                    "keep shapes and constants the same from step to step, by padding or by "
                    "compiling for dynamic shapes; TORCH_LOGS=recompiles names what changed");
+}
+
+static double held_back_cost(const struct gpu_summary *summary, struct site *site,
+                             const void *context)
+{
+    (void)context;
+    uint64_t usual_ns = site->kind == EVENT_GRAPH_LAUNCH
+                            ? UINT64_MAX
+                            : site->totals.steady.timed * DEVICE_GAP_MAX_NS;
+    return gpu_share(summary, excess(site->totals.idle_ns[IDLE_DEVICE_GAP], usual_ns));
+}
+
+static void held_back_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    struct cost cost = cost_measure(summary, held_back_cost, NULL);
+    if (!cost_matters(&cost))
+        return;
+    struct finding *finding =
+        cost_report(&cost, findings, "work-held-back",
+                    "queued work does not start, though this process runs nothing else, for");
+    finding->severity = SEVERITY_NOTE;
+    finding_advise(finding, "see with nvidia-smi whether another process shares the GPU; if none "
+                            "does, the stream is waiting for an event or a host function");
 }
 
 static void jit_check(const struct gpu_summary *summary, finding_list *findings)
@@ -335,6 +366,7 @@ void gpu_time_check(const struct gpu_summary *summary, finding_list *findings)
     stall_check(summary, &facts, false, findings);
     allocation_check(summary, findings);
     recompilation_check(summary, findings);
+    held_back_check(summary, findings);
     jit_check(summary, findings);
     map_free(&facts.pageable_lines);
     map_free(&facts.upload_lines);

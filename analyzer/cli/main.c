@@ -9,12 +9,13 @@ extern const struct command REPORT_COMMAND;
 extern const struct command KERNELS_COMMAND;
 extern const struct command STEPS_COMMAND;
 extern const struct command MEMORY_COMMAND;
+extern const struct command DIFF_COMMAND;
 extern const struct command JUPYTER_COMMAND;
 extern const struct command EXPLAIN_COMMAND;
 
 static const struct command *const COMMANDS[] = {
-    &REPORT_COMMAND, &KERNELS_COMMAND, &STEPS_COMMAND,
-    &MEMORY_COMMAND, &JUPYTER_COMMAND, &EXPLAIN_COMMAND,
+    &REPORT_COMMAND, &KERNELS_COMMAND, &STEPS_COMMAND,   &MEMORY_COMMAND,
+    &DIFF_COMMAND,   &JUPYTER_COMMAND, &EXPLAIN_COMMAND,
 };
 
 static void usage_print(FILE *out)

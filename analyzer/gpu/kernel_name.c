@@ -67,6 +67,7 @@ static const char PLUMBING[] =
     " AUnaryFunctor BUnaryFunctor BinaryFunctor ReduceOp func_wrapper_t TensorListMetadata"
     " TensorListScalarListMetadata FusedOptimizerTensorListMetadata BinaryOpListAlphaFunctor"
     " BinaryOpScalarFunctor BinaryOpScalarListFunctor BinaryOpScalarTensorFunctor UnaryOpFunctor"
+    " TernaryOpScalarFunctor TernaryOpListFunctor TernaryOpScalarListFunctor"
     " distribution_nullary_kernel TensorIteratorBase TensorIterator CUDAGeneratorImpl"
     " OpaqueType Scalar array Array complex lambda operator const void unsigned signed true false"
     " anonymous namespace float2 float4 double2 uint4 ulonglong2 enable_sm90_or_later ";
@@ -102,6 +103,11 @@ static const char *type_of(const char *word, size_t length)
     return NULL;
 }
 
+static bool type_is_float(const char *type)
+{
+    return strchr(type, 'f');
+}
+
 // What the template arguments say.
 struct arguments {
     char *operation;
@@ -114,8 +120,16 @@ static void argument_word_read(struct arguments *arguments, const char *word, si
     // `char*` is how PyTorch passes any data, and `unsigned int` is an index.
     bool is_data = type && !(word[length] == '*' && text_equal(type, "i8")) &&
                    !(word[-1] == ' ' && word[-2] == 'd' && text_equal(type, "i32"));
-    if (is_data && !arguments->type)
+    // Where there is a floating-point type, integers are indices and booleans are masks.
+    if (is_data && (!arguments->type || (type_is_float(type) && !type_is_float(arguments->type))))
         arguments->type = type;
+    // Its functor, multiplies or divides, tells addcmul from addcdiv.
+    bool is_pointwise =
+        arguments->operation && text_starts_with(arguments->operation, "PointwiseOp");
+    if (is_pointwise && words_include(" multiplies divides ", word, length)) {
+        free(arguments->operation);
+        arguments->operation = text_format(*word == 'm' ? "addcmul" : "addcdiv");
+    }
     if (!type && !arguments->operation && !isdigit((unsigned char)*word) && word[length] != ':' &&
         !words_include(PLUMBING, word, length))
         arguments->operation = text_copy(word, length);
@@ -148,15 +162,32 @@ static void affixes_strip(char *word)
                                            "vectorized_",
                                            "cunn_",
                                            "direct_"};
-    static const char *const SUFFIXES[] = {"_impl",    "Impl", "_cuda",       "_kernel",
-                                           "Kernel",   "CUDA", "MathFunctor", "Functor",
-                                           "_functor", "Ops",  "_cuda_out",   "_and_transform"};
+    static const char *const SUFFIXES[] = {
+        "_impl",    "Impl",     "_cuda",     "_vec",          "_vectorized", "_kernel",
+        "_cuda",    "Template", "Kernel",    "CUDA",          "MathFunctor", "Functor",
+        "_functor", "Ops",      "_cuda_out", "_and_transform"};
     for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
         if (text_starts_with(word, PREFIXES[i]) && word[strlen(PREFIXES[i])])
             memmove(word, word + strlen(PREFIXES[i]), strlen(word) - strlen(PREFIXES[i]) + 1);
     for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
         if (text_ends_with(word, SUFFIXES[i]) && strlen(word) > strlen(SUFFIXES[i]))
             word[strlen(word) - strlen(SUFFIXES[i])] = '\0';
+}
+
+// One spelling for each operation: FillFunctor is `fill`, and std::plus is `add`.
+static const char *operation_spell(char *word)
+{
+    static const char *const SYNONYMS[][2] = {
+        {"plus", "add"}, {"minus", "sub"}, {"multiplies", "mul"}, {"divides", "div"}};
+    bool is_one_word = true;
+    for (const char *at = word; *at && at[1]; at++)
+        is_one_word &= !isupper((unsigned char)at[1]);
+    if (is_one_word)
+        *word = (char)tolower((unsigned char)*word);
+    for (size_t i = 0; i < COUNT_OF(SYNONYMS); i++)
+        if (text_equal(word, SYNONYMS[i][0]))
+            return SYNONYMS[i][1];
+    return word;
 }
 
 // The '<' that follows the function's own name, or NULL.
@@ -181,10 +212,11 @@ char *kernel_short_name(const char *name)
     const char *prefix = wraps && text_equal(function, "multi_tensor_apply_kernel") ? "foreach_"
                          : text_starts_with(function, "ncclDevKernel_")             ? "nccl_"
                                                                                     : "";
-    char *operation = wraps ? arguments.operation : function;
+    char *word = wraps ? arguments.operation : function;
     // A kernel of the user's own keeps the name that they gave it.
     if (wraps || text_starts_with(plain, "at::") || *prefix)
-        affixes_strip(operation);
+        affixes_strip(word);
+    const char *operation = wraps ? operation_spell(word) : word;
     char *short_name = arguments.type ? text_format("%s%s<%s>", prefix, operation, arguments.type)
                                       : text_format("%s%s", prefix, operation);
     free(arguments.operation);
@@ -199,7 +231,7 @@ static const struct {
 } CATEGORIES[] = {
     [CATEGORY_OTHER] = {"other", ""},
     [CATEGORY_COMMUNICATION] = {"communication", "nccl cross_device_reduce"},
-    [CATEGORY_ATTENTION] = {"attention", "flash fmha attention sdpa attn"},
+    [CATEGORY_ATTENTION] = {"attention", "flash fmha attention sdpa attn cudnn::fusion::"},
     [CATEGORY_CONVOLUTION] = {"convolution", "convol conv1d conv2d conv3d conv_ fprop dgrad wgrad "
                                              "winograd implicit_gemm"},
     [CATEGORY_MATMUL] = {"matmul", "gemm gemv nvjet matmul splitKreduce triton_tem_ triton_mm"},
@@ -209,7 +241,7 @@ static const struct {
                                                  "GammaBeta RowwiseMoments"},
     [CATEGORY_OPTIMIZER] = {"optimizer", "multi_tensor_apply adam"},
     [CATEGORY_INDEXING] = {"indexing", "index gather scatter embedding sort topk"},
-    [CATEGORY_REDUCTION] = {"reduction", "reduce scan triton_red_ triton_per_"},
+    [CATEGORY_REDUCTION] = {"reduction", "reduce scan _pool triton_red_ triton_per_"},
     [CATEGORY_RANDOM] = {"random", "distribution_ dropout curand"},
     [CATEGORY_COPY] = {"copy", "copy transpose nchwToNhwc nhwcToNchw memcpy memset fill"},
     [CATEGORY_ELEMENTWISE] = {"elementwise", "elementwise triton_poi_"},

@@ -16,7 +16,9 @@
 #define MIN_RANGE_COVERAGE 0.85
 // The symbols that a period must have, as a part of the best one's. Logging has fewer.
 #define MIN_SUPPORT 0.15
+// Warm-up takes at most a third of the steps. A caching allocator fills up in the first few.
 #define WARM_UP_MOST_PART 3
+#define ALLOCATING_STEPS 3
 
 // Without digits, so that "step 17" and "step 18" are one symbol. The shim writes "step #" once
 // it has seen too many names.
@@ -299,7 +301,8 @@ bool stepper_next(struct stepper *stepper, const struct event *event, enum step_
     stepper->marked |= symbol == stepper->pattern.marker;
     if (stepper->warm)
         return begins;
-    stepper->saw_novelty |= event->kind == EVENT_SETUP;
+    stepper->saw_novelty |= event->kind == EVENT_SETUP ||
+                            (event->kind == EVENT_ALLOCATION && stepper->step <= ALLOCATING_STEPS);
     if (symbol && !map_get(&stepper->seen, symbol)) {
         map_set(&stepper->seen, symbol, 1);
         stepper->saw_novelty = true;

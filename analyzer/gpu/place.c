@@ -24,18 +24,6 @@ static bool text_has_any(const char *text, const char *const *parts, size_t coun
     return false;
 }
 
-static bool python_file_is_framework(const char *file)
-{
-    static const char *const FRAMEWORKS[] = {"/torch/", "/triton/", "/jax/",        "/jaxlib/",
-                                             "/cupy/",  "/numba/",  "/numba_cuda/", "/tensorflow/"};
-    static const char *const GENERATED[] = {"<frozen ", "<gputrace>", "<eval_with_key>",
-                                            "/torchinductor_", "/torch_compile_cache/"};
-    bool is_installed = strstr(file, "-packages/");
-    bool is_standard = !is_installed && strstr(file, "/lib/python3");
-    return is_standard || CONTAINS_ANY(file, GENERATED) ||
-           (is_installed && CONTAINS_ANY(file, FRAMEWORKS));
-}
-
 // Code that was given to exec, as Inductor's launchers are. That of `python -c` has the same file
 // name, but nothing else beneath it.
 static bool python_frame_is_generated(const struct python_frame *frame)
@@ -46,10 +34,22 @@ static bool python_frame_is_generated(const struct python_frame *frame)
     return below && below != frame;
 }
 
+bool python_frame_is_framework(const struct python_frame *frame)
+{
+    const char *file = frame->file;
+    static const char *const FRAMEWORKS[] = {"/torch/", "/triton/", "/jax/",        "/jaxlib/",
+                                             "/cupy/",  "/numba/",  "/numba_cuda/", "/tensorflow/"};
+    static const char *const GENERATED[] = {"<frozen ", "<gputrace>", "<eval_with_key>",
+                                            "/torchinductor_", "/torch_compile_cache/"};
+    bool is_installed = strstr(file, "-packages/");
+    bool is_standard = !is_installed && strstr(file, "/lib/python3");
+    return is_standard || python_frame_is_generated(frame) || CONTAINS_ANY(file, GENERATED) ||
+           (is_installed && CONTAINS_ANY(file, FRAMEWORKS));
+}
+
 bool python_frame_is_users(const struct python_frame *frame)
 {
-    return !strstr(frame->file, "-packages/") && !python_file_is_framework(frame->file) &&
-           !python_frame_is_generated(frame);
+    return !strstr(frame->file, "-packages/") && !python_frame_is_framework(frame);
 }
 
 // A program that is installed whole, such as a server, has only the stub in bin/ outside packages.
@@ -60,8 +60,7 @@ static const struct python_frame *python_frame_choose(const struct python_frame 
         bool is_stub = !frame->caller && !text_ends_with(frame->file, ".py") && application;
         if (python_frame_is_users(frame) && !is_stub)
             return frame;
-        if (!application && !python_file_is_framework(frame->file) &&
-            !python_frame_is_generated(frame))
+        if (!application && !python_frame_is_framework(frame))
             application = frame;
     }
     return application ? application : innermost;
@@ -119,13 +118,13 @@ const char *site_caller_library(const struct site *site)
     return frame ? object_tidy_path(site->process, frame->object) : NULL;
 }
 
-// nvcc links the runtime in, and gives each kernel two host functions that only launch it.
-static bool function_is_plumbing(const struct site *site, const struct native_frame *frame)
+bool native_frame_is_plumbing(const struct site *site, const struct native_frame *frame)
 {
     static const char *const PREFIXES[] = {"cuda", "__cuda", "libcudart_static", "__device_stub",
                                            "__wrapper__device_stub"};
-    return text_equal(frame_symbol(site->process, frame), site->name) ||
-           STARTS_WITH_ANY(native_frame_function(site->process, frame), PREFIXES);
+    const char *symbol = frame_symbol(site->process, frame);
+    return symbol && (text_equal(symbol, site->name) ||
+                      STARTS_WITH_ANY(native_frame_function(site->process, frame), PREFIXES));
 }
 
 static const struct native_frame *native_frame_choose(const struct site *site)
@@ -142,7 +141,7 @@ static const struct native_frame *native_frame_choose(const struct site *site)
             break;
         if (!frame_symbol(site->process, frame))
             unnamed = unnamed ? unnamed : frame;
-        else if (!function_is_plumbing(site, frame))
+        else if (!native_frame_is_plumbing(site, frame))
             return frame;
     }
     return unnamed ? unnamed : site_first_native_frame(site);

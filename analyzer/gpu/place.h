@@ -19,8 +19,12 @@ const char *site_operation(const struct site *site);
 // The file whose code made the call, above the driver and the runtime; NULL if unknown.
 const char *site_caller_library(const struct site *site);
 
+// A frame of an installed package that is no framework is neither of these.
+bool python_frame_is_framework(const struct python_frame *frame);
 bool python_frame_is_users(const struct python_frame *frame);
-// The frames above the driver and the runtime, innermost first.
+// nvcc links the runtime in, and gives each kernel two host functions that only launch it.
+bool native_frame_is_plumbing(const struct site *site, const struct native_frame *frame);
+// The innermost frame above the driver and the runtime's library; NULL if there is none.
 const struct native_frame *site_first_native_frame(const struct site *site);
 // Demangled, without parameters; NULL if unknown.
 const char *native_frame_function(const struct process *process, const struct native_frame *frame);

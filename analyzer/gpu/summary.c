@@ -67,11 +67,27 @@ static bool process_outdoes(const struct gpu_process *process, const struct gpu_
            scaled(gpu_counts_kernels(&main->counts), MAIN_PROCESS_MARGIN);
 }
 
+static bool process_is_active(const struct gpu_process *process)
+{
+    const struct last_calls *last = &process->last;
+    return last->last_launch.site || gpu_counts_kernels(&process->counts) ||
+           process->memory.pools.count || last->blocked.site || last->out_of_memory.failure ||
+           last->refused_launch.failure || last->first_fault.failure;
+}
+
+// Launchers and compiler workers start CUDA, and do nothing with it.
+static void processes_drop_inactive(struct gpu_summary *summary)
+{
+    size_t kept = 0;
+    list_each(process, &summary->processes)
+        if (process_is_active(process))
+            summary->processes.items[kept++] = *process;
+    summary->processes.count = kept ? kept : MIN(summary->processes.count, 1);
+}
+
 static void processes_sum(struct gpu_summary *summary)
 {
     list_each(process, &summary->processes) {
-        if (!summary->main || process_outdoes(process, summary->main))
-            summary->main = process;
         gpu_counts_add(&summary->counts, &process->counts);
         uint64_t lost_bytes = process->damage.lost_bytes;
         list_each(note, &process->damage.notes) {
@@ -79,6 +95,10 @@ static void processes_sum(struct gpu_summary *summary)
             lost_bytes = 0;
         }
     }
+    processes_drop_inactive(summary);
+    list_each(process, &summary->processes)
+        if (!summary->main || process_outdoes(process, summary->main))
+            summary->main = process;
     list_each(process, &summary->processes) {
         split_add(&summary->steady, &process->steady);
         summary->steady_steps += process->steady_steps;

@@ -3,7 +3,6 @@
 Logs and traces stay under GPUTRACE_TEST_OUTPUT, if that is set.
 """
 
-import ctypes
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu_runs import Run, workloads
+from gpu_runs import Run, require_gpu, workloads
 
 
 def pytest_configure(config):
@@ -24,12 +23,7 @@ def workload_names(test):
 
 @pytest.fixture(scope="session")
 def started(request, tmp_path_factory):
-    try:
-        result = ctypes.CDLL("libcuda.so.1").cuInit(0)
-    except OSError as error:
-        pytest.skip(f"needs a GPU: {error}")
-    if result != 0:
-        pytest.skip(f"needs a GPU: cuInit returned {result}")
+    require_gpu()
     output = Path(os.environ.get("GPUTRACE_TEST_OUTPUT") or tmp_path_factory.mktemp("gpu"))
     names = {name for test in request.session.items for name in workload_names(test)}
     table = workloads()

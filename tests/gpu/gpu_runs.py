@@ -16,6 +16,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
+
 from support import GPUTRACE, ROOT, SHIM
 from support.cuda_trace import cuda_images
 from support.old_cuda import OLD_RELEASES, old_runtime
@@ -55,9 +57,22 @@ def with_old_runtime(release):
     return native(SOURCES / "old_runtime.cu", "-arch=native", "-cudart=none", linking)
 
 
-def inside_nsys(workload):
+def require_gpu():
+    try:
+        result = ctypes.CDLL("libcuda.so.1").cuInit(0)
+    except OSError as error:
+        pytest.skip(f"needs a GPU: {error}")
+    if result != 0:
+        pytest.skip(f"needs a GPU: cuInit returned {result}")
+
+
+def find_nsys():
     found = [shutil.which("nsys"), *Path("/opt/nvidia").glob("*/*/host/target-linux-x64/nsys")]
-    nsys = next(filter(None, found), None)
+    return next(filter(None, found), None)
+
+
+def inside_nsys(workload):
+    nsys = find_nsys()
     tracing = f"--env-var=LD_PRELOAD={SHIM},GPUTRACE_DIR=trace"
     command = [
         nsys,

@@ -1,0 +1,72 @@
+// What changed between two runs: in time, in kernels, and in what the program was run with.
+#pragma once
+
+#include "analyzer/checks/report.h"
+#include "analyzer/system/packages.h"
+
+// Everything that both runs have is an array of two.
+enum side {
+    BEFORE,
+    AFTER,
+    SIDES,
+};
+
+enum time_measure {
+    MEASURE_NONE,
+    MEASURE_STEP,    // the median steady step
+    MEASURE_KERNELS, // all kernel time, unless both runs have steps
+};
+
+struct time_change {
+    enum time_measure measure;
+    uint64_t ns[SIDES];
+    double change; // 0.05 for 5% slower
+    double noise;  // a smaller change than this means nothing
+};
+
+// For one step, or for the whole run, as the measure is.
+struct kernel_change {
+    const struct kernel *kernel[SIDES]; // NULL on the side that lacks it
+    uint64_t ns[SIDES];
+    double count[SIDES];
+};
+
+struct library_copy {
+    const char *path; // NULL on the side that lacks it
+    const struct package *package;
+};
+
+struct library_change {
+    const char *name;
+    struct library_copy copy[SIDES];
+    const struct kernel *kernel; // a changed kernel that it supplied, or NULL
+};
+
+struct setting_change {
+    const char *kind; // "package", "variable", "system" or "run"
+    const char *name;
+    const char *value[SIDES]; // NULL if unset
+};
+
+struct diff {
+    const struct report *report[SIDES];
+    struct time_change time;
+    LIST(struct kernel_change) kernels;    // beyond noise, the largest first
+    LIST(struct library_change) libraries; // those that supplied such kernels first
+    size_t moved_libraries;                // the same build, from another path
+    LIST(struct setting_change) settings;
+    finding_list findings[SIDES]; // errors and warnings that the other side lacks
+};
+
+struct diff *diff_build(const struct report *before, const struct report *after);
+bool diff_time_changed(const struct diff *diff);
+// Whether anything changed beyond noise.
+bool diff_changed(const struct diff *diff);
+const struct kernel *kernel_change_subject(const struct kernel_change *change);
+
+// The parts of diff_build, in its order.
+void diff_times(struct diff *diff);
+void diff_libraries(struct diff *diff);
+void diff_settings(struct diff *diff);
+// Does nothing if the values are equal, or if the setting is listed already.
+void diff_add_setting(struct diff *diff, struct setting_change change);

@@ -1,0 +1,119 @@
+// The change in time, and the kernels that account for it.
+#include <math.h>
+#include <string.h>
+
+#include "analyzer/diff/diff.h"
+#include "analyzer/gpu/units.h"
+
+// Two runs of one program differ by more than their own steps do: by this much in the time that the
+// GPU takes, and by this much in the time that the host takes.
+#define DEVICE_NOISE 0.02
+#define HOST_NOISE 0.1
+// The 95% interval of a median is this many interquartile ranges, over the root of the count.
+#define MEDIAN_INTERVAL 1.57
+// A kernel has changed if it has by this part of its own time, and by this part of all kernels'.
+#define KERNEL_NOISE 0.05
+#define SHORT_KERNEL_NOISE_NS 500
+#define KERNEL_WEIGHT 0.01
+
+static double step_noise(const struct gpu_summary *summary)
+{
+    const struct step_statistics *steps = &summary->main->statistics;
+    double sampling = MEDIAN_INTERVAL * ratio(steps->p75_ns - steps->p25_ns, steps->median_ns) /
+                      sqrt((double)steps->count);
+    double on_device = gpu_share(summary, summary->steady.compute_ns);
+    return sampling + on_device * DEVICE_NOISE + (1 - on_device) * HOST_NOISE;
+}
+
+static struct time_change time_compare(const struct gpu_summary *a, const struct gpu_summary *b)
+{
+    struct time_change time = {0};
+    if (a->main && b->main && a->main->statistics.median_ns && b->main->statistics.median_ns)
+        time = (struct time_change){
+            .measure = MEASURE_STEP,
+            .ns = {a->main->statistics.median_ns, b->main->statistics.median_ns},
+            .noise = MIN(step_noise(a), step_noise(b))};
+    else if (a->kernel_ns && b->kernel_ns)
+        time = (struct time_change){
+            .measure = MEASURE_KERNELS, .ns = {a->kernel_ns, b->kernel_ns}, .noise = KERNEL_NOISE};
+    time.change = time.measure ? ratio(time.ns[AFTER], time.ns[BEFORE]) - 1 : 0;
+    return time;
+}
+
+static void kernel_measure(struct kernel_change *change, enum side side, const struct diff *diff,
+                           const struct kernel *kernel)
+{
+    if (!change->kernel[side])
+        change->kernel[side] = kernel;
+    if (diff->time.measure != MEASURE_STEP) {
+        change->ns[side] += kernel->group.total_ns;
+        change->count[side] += (double)kernel->group.all.count;
+        return;
+    }
+    uint64_t steps = MAX(diff->report[side]->gpu->steady_steps, 1);
+    uint64_t total_ns = 0;
+    list_each(site, &kernel->group.sites)
+        total_ns += site_steady_ns(*site);
+    change->ns[side] += total_ns / steps;
+    change->count[side] += ratio(kernel->group.steady.count, steps);
+}
+
+static uint64_t change_size_ns(const struct kernel_change *change)
+{
+    return excess(change->ns[AFTER], change->ns[BEFORE]) +
+           excess(change->ns[BEFORE], change->ns[AFTER]);
+}
+
+const struct kernel *kernel_change_subject(const struct kernel_change *change)
+{
+    return change->kernel[change->kernel[AFTER] ? AFTER : BEFORE];
+}
+
+static int change_compare(const void *a, const void *b)
+{
+    int order = ORDER_OF(change_size_ns(b), change_size_ns(a));
+    return order ? order : strcmp(kernel_change_subject(a)->name, kernel_change_subject(b)->name);
+}
+
+static bool change_matters(const struct diff *diff, const struct kernel_change *change,
+                           uint64_t all_ns)
+{
+    // A collective's time is mostly the wait for other ranks.
+    if (kernel_change_subject(change)->category == CATEGORY_COMMUNICATION &&
+        !diff_time_changed(diff))
+        return false;
+    uint64_t noise_ns =
+        MAX(scaled(MAX(change->ns[BEFORE], change->ns[AFTER]), KERNEL_NOISE),
+            scaled(SHORT_KERNEL_NOISE_NS, MIN(change->count[BEFORE], change->count[AFTER])));
+    return change_size_ns(change) > MAX(noise_ns, scaled(all_ns, KERNEL_WEIGHT));
+}
+
+void diff_times(struct diff *diff)
+{
+    diff->time = time_compare(diff->report[BEFORE]->gpu, diff->report[AFTER]->gpu);
+    if (!diff->report[BEFORE]->gpu->kernel_ns || !diff->report[AFTER]->gpu->kernel_ns)
+        return;
+    LIST(struct kernel_change *) all = {0};
+    struct map change_of = {0};
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        list_each(kernel, &diff->report[side]->gpu->kernels) {
+            // Demangled, because a mangled name may hold a hash of the file that it was built in.
+            uint64_t key = hash_text(0, (*kernel)->name);
+            struct kernel_change *change = map_pointer(&change_of, key);
+            if (!change) {
+                map_set_pointer(&change_of, key, change = NEW(struct kernel_change));
+                list_push(&all, change);
+            }
+            kernel_measure(change, side, diff, *kernel);
+        }
+    }
+    uint64_t all_ns = 0;
+    list_each(change, &all)
+        all_ns += ((*change)->ns[BEFORE] + (*change)->ns[AFTER]) / SIDES;
+    list_each(change, &all)
+        if (change_matters(diff, *change, all_ns))
+            list_push(&diff->kernels, **change);
+    list_sort(&diff->kernels, change_compare);
+    list_free(&all);
+    map_free_values(&change_of);
+}

@@ -1,0 +1,271 @@
+#include "analyzer/render/diff.h"
+
+#include <math.h>
+
+#include "analyzer/base/text.h"
+#include "analyzer/gpu/units.h"
+#include "analyzer/render/findings.h"
+#include "analyzer/render/table.h"
+#include "analyzer/render/terminal.h"
+
+#define KERNELS_SHOWN 10
+#define LIBRARIES_SHOWN 12
+// A part of a step is shown if it accounts for this much of the change.
+#define PART_SHOWN 0.05
+
+static const char *const SIDE_LETTERS[SIDES] = {"A", "B"};
+static const char *const SIDE_KEYS[SIDES] = {"before", "after"};
+
+static char *time_verdict(const struct diff *diff)
+{
+    const struct time_change *time = &diff->time;
+    const char *subject = time->measure == MEASURE_STEP ? "The median step" : "All kernel time";
+    struct figure before = figure_duration(time->ns[BEFORE]);
+    struct figure after = figure_duration(time->ns[AFTER]);
+    if (!diff_time_changed(diff))
+        return text_format("%s is the same within the noise of %s: %s, then %s.", subject,
+                           figure_share(time->noise).text, before.text, after.text);
+    return text_format("%s is %s %s: %s, then %s.", subject, figure_share(fabs(time->change)).text,
+                       time->change > 0 ? "longer" : "shorter", before.text, after.text);
+}
+
+static char *cause_verdict(const struct diff *diff)
+{
+    const struct library_change *library = diff->libraries.count ? diff->libraries.items : NULL;
+    if (library && library->kernel)
+        return text_format("%s changed, and so did the time of its kernel %s.", library->name,
+                           library->kernel->short_name);
+    size_t errors[SIDES] = {findings_count(&diff->findings[BEFORE], SEVERITY_ERROR),
+                            findings_count(&diff->findings[AFTER], SEVERITY_ERROR)};
+    if (errors[BEFORE] || errors[AFTER]) {
+        enum side side = errors[AFTER] ? AFTER : BEFORE;
+        return text_format("Only %s fails: %s.", SIDE_LETTERS[side],
+                           diff->findings[side].items[0]->headline);
+    }
+    return diff_changed(diff) ? NULL : text_format("Nothing changed.");
+}
+
+static char *diff_verdict(const struct diff *diff)
+{
+    char *time = diff->time.measure ? time_verdict(diff) : NULL;
+    char *cause = cause_verdict(diff);
+    char *verdict =
+        time || cause
+            ? text_format("%s%s%s", time ? time : "", time && cause ? " " : "", cause ? cause : "")
+            : text_format("The runs differ; there are no GPU times to compare.");
+    free(time);
+    free(cause);
+    return verdict;
+}
+
+static void section_begin(FILE *out, const char *title)
+{
+    fputc('\n', out);
+    terminal_line(out, "%s:", title);
+}
+
+static void times_add(struct table *table, const uint64_t ns[SIDES])
+{
+    bool grew = ns[AFTER] >= ns[BEFORE];
+    table_cell(table, "%c%s", grew ? '+' : '-',
+               figure_duration(grew ? ns[AFTER] - ns[BEFORE] : ns[BEFORE] - ns[AFTER]).text);
+    for (enum side side = BEFORE; side < SIDES; side++)
+        table_cell(table, "%s", ns[side] ? figure_duration(ns[side]).text : "-");
+}
+
+static void part_add(struct table *table, const struct diff *diff, const char *name,
+                     uint64_t before_ns, uint64_t after_ns)
+{
+    const struct gpu_summary *before = diff->report[BEFORE]->gpu;
+    const struct gpu_summary *after = diff->report[AFTER]->gpu;
+    uint64_t ns[SIDES] = {scaled(gpu_step_ns(before), gpu_share(before, before_ns)),
+                          scaled(gpu_step_ns(after), gpu_share(after, after_ns))};
+    if (fabs((double)ns[AFTER] - (double)ns[BEFORE]) <
+        PART_SHOWN * fabs(diff->time.change) * (double)diff->time.ns[BEFORE])
+        return;
+    times_add(table, ns);
+    table_cell(table, "%s", name);
+}
+
+static void parts_print(FILE *out, const struct diff *diff)
+{
+    const struct split *before = &diff->report[BEFORE]->gpu->steady;
+    const struct split *after = &diff->report[AFTER]->gpu->steady;
+    if (diff->time.measure != MEASURE_STEP || !diff_time_changed(diff) || !split_total_ns(before) ||
+        !split_total_ns(after))
+        return;
+    section_begin(out, "In the mean step");
+    struct table table = {.alignment = "rrrl", .indent = 2};
+    table_heading(&table, "change A B part");
+    part_add(&table, diff, "compute", before->compute_ns, after->compute_ns);
+    part_add(&table, diff, "communication", before->communication_ns, after->communication_ns);
+    part_add(&table, diff, "copies", before->copy_ns, after->copy_ns);
+    for (enum idle_cause cause = 0; cause < IDLE_CAUSES; cause++) {
+        char *name = text_format("idle: %s", idle_cause_name(cause));
+        part_add(&table, diff, name, before->idle_ns[cause], after->idle_ns[cause]);
+        free(name);
+    }
+    table_print(out, &table);
+}
+
+static void rest_print(FILE *out, size_t count, size_t shown)
+{
+    if (count > shown)
+        terminal_line(out, "  and %zu more; --json has them all", count - shown);
+}
+
+static void kernels_changed_print(FILE *out, const struct diff *diff)
+{
+    if (!diff->kernels.count)
+        return;
+    section_begin(out, diff->time.measure == MEASURE_STEP ? "Kernels, in one step" : "Kernels");
+    struct table table = {.alignment = "rrrrcc", .indent = 2};
+    table_heading(&table, "change A B count kernel library");
+    for (size_t i = 0; i < MIN(diff->kernels.count, KERNELS_SHOWN); i++) {
+        const struct kernel_change *change = &diff->kernels.items[i];
+        const struct kernel *kernel = kernel_change_subject(change);
+        times_add(&table, change->ns);
+        if (round(change->count[BEFORE]) == round(change->count[AFTER]))
+            table_cell(&table, "%.0f", change->count[AFTER]);
+        else
+            table_cell(&table, "%.0f, then %.0f", change->count[BEFORE], change->count[AFTER]);
+        table_cell(&table, "%s", kernel->short_name);
+        table_cell(&table, "%s", kernel->library ? path_base(kernel->library) : "");
+    }
+    table_print(out, &table);
+    rest_print(out, diff->kernels.count, KERNELS_SHOWN);
+}
+
+static void copy_print(FILE *out, enum side side, const struct library_copy *copy)
+{
+    char *package = package_label(copy->package);
+    terminal_line(out, "    %s  %s%s%s%s", SIDE_LETTERS[side],
+                  copy->path ? copy->path : "not loaded", package ? "  (" : "",
+                  package ? package : "", package ? ")" : "");
+    free(package);
+}
+
+static void libraries_print(FILE *out, const struct diff *diff)
+{
+    if (!diff->libraries.count && !diff->moved_libraries)
+        return;
+    section_begin(out, "Libraries");
+    for (size_t i = 0; i < MIN(diff->libraries.count, LIBRARIES_SHOWN); i++) {
+        const struct library_change *change = &diff->libraries.items[i];
+        bool is_rebuilt = text_equal(change->copy[BEFORE].path, change->copy[AFTER].path);
+        terminal_line(out, "  %s%s", change->name,
+                      is_rebuilt ? ", another build at the same path" : "");
+        for (enum side side = BEFORE; side < SIDES; side++)
+            copy_print(out, side, &change->copy[side]);
+    }
+    rest_print(out, diff->libraries.count, LIBRARIES_SHOWN);
+    if (diff->moved_libraries)
+        terminal_line(out, "  %zu came from another path, but in the same build",
+                      diff->moved_libraries);
+}
+
+static void settings_print(FILE *out, const struct diff *diff)
+{
+    if (diff->settings.count)
+        section_begin(out, "Settings");
+    list_each(change, &diff->settings) {
+        terminal_line(out, "  %s%s", text_equal(change->kind, "package") ? "package " : "",
+                      change->name);
+        for (enum side side = BEFORE; side < SIDES; side++)
+            terminal_line(out, "    %s  %s", SIDE_LETTERS[side],
+                          change->value[side] ? change->value[side] : "(unset)");
+    }
+}
+
+void diff_print(FILE *out, const struct diff *diff)
+{
+    for (enum side side = BEFORE; side < SIDES; side++)
+        terminal_line(out, "%s  %s", SIDE_LETTERS[side], diff->report[side]->subject);
+    char *verdict = diff_verdict(diff);
+    terminal_line(out, "%s", verdict);
+    free(verdict);
+    parts_print(out, diff);
+    kernels_changed_print(out, diff);
+    libraries_print(out, diff);
+    settings_print(out, diff);
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        if (diff->findings[side].count)
+            section_begin(out, side == BEFORE ? "Findings only in A" : "Findings only in B");
+        list_each(finding, &diff->findings[side])
+            terminal_line(out, "  %s[%s]: %s", severity_name((*finding)->severity),
+                          (*finding)->code, (*finding)->headline);
+    }
+}
+
+static json_t *sides_json(json_t *object, json_t *before, json_t *after)
+{
+    json_object_set_new(object, SIDE_KEYS[BEFORE], before);
+    json_object_set_new(object, SIDE_KEYS[AFTER], after);
+    return object;
+}
+
+static json_t *time_json(const struct diff *diff)
+{
+    const struct time_change *time = &diff->time;
+    if (!time->measure)
+        return json_null();
+    return json_pack(
+        "{ss so so sf sf sb}", "measure", time->measure == MEASURE_STEP ? "step" : "kernels",
+        "before_ns", json_count(time->ns[BEFORE]), "after_ns", json_count(time->ns[AFTER]),
+        "change", time->change, "noise", time->noise, "significant", diff_time_changed(diff));
+}
+
+static json_t *kernel_side_json(const struct kernel_change *change, enum side side)
+{
+    return change->kernel[side]
+               ? json_pack("{so sf so}", "total_ns", json_count(change->ns[side]), "count",
+                           change->count[side], "library", json_text(change->kernel[side]->library))
+               : json_null();
+}
+
+static json_t *copy_json(const struct library_copy *copy)
+{
+    char *package = package_label(copy->package);
+    json_t *object = copy->path ? json_pack("{so so}", "path", json_text(copy->path), "package",
+                                            json_text(package))
+                                : json_null();
+    free(package);
+    return object;
+}
+
+json_t *diff_json(const struct diff *diff)
+{
+    json_t *kernels = json_array();
+    list_each(change, &diff->kernels) {
+        const struct kernel *kernel = kernel_change_subject(change);
+        json_t *object = json_pack("{so so}", "name", json_text(kernel->name), "short_name",
+                                   json_text(kernel->short_name));
+        json_array_append_new(kernels, sides_json(object, kernel_side_json(change, BEFORE),
+                                                  kernel_side_json(change, AFTER)));
+    }
+    json_t *libraries = json_array();
+    list_each(change, &diff->libraries) {
+        json_t *object = json_pack("{so so}", "name", json_text(change->name), "changed_kernel",
+                                   json_text(change->kernel ? change->kernel->short_name : NULL));
+        json_array_append_new(libraries, sides_json(object, copy_json(&change->copy[BEFORE]),
+                                                    copy_json(&change->copy[AFTER])));
+    }
+    json_t *settings = json_array();
+    list_each(change, &diff->settings) {
+        json_t *object =
+            json_pack("{ss so}", "kind", change->kind, "name", json_text(change->name));
+        json_array_append_new(settings, sides_json(object, json_text(change->value[BEFORE]),
+                                                   json_text(change->value[AFTER])));
+    }
+    char *verdict = diff_verdict(diff);
+    json_t *document = json_pack("{so so sb so so so so so}", "traces",
+                                 sides_json(json_object(), json_text(diff->report[BEFORE]->subject),
+                                            json_text(diff->report[AFTER]->subject)),
+                                 "verdict", json_text(verdict), "changed", diff_changed(diff),
+                                 "time", time_json(diff), "kernels", kernels, "libraries",
+                                 libraries, "settings", settings, "findings",
+                                 sides_json(json_object(), findings_json(&diff->findings[BEFORE]),
+                                            findings_json(&diff->findings[AFTER])));
+    free(verdict);
+    return document;
+}
