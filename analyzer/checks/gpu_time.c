@@ -74,6 +74,8 @@ static void launch_check(const struct gpu_summary *summary, const struct facts *
                                           "launching %s small kernel%s leaves the GPU idle for",
                                           figure_count(count).text, plural(count));
     finding_note(finding,
+                 "that is launch overhead, with the short gaps and pauses that go with it");
+    finding_note(finding,
                  "the average kernel runs for %s, less than the host takes to launch the next",
                  figure_duration(kernels.device_ns / MAX(kernels.timed, 1)).text);
     finding_advise(finding, is_python

@@ -49,7 +49,7 @@ void findings_print(FILE *out, const finding_list *findings)
         list_each(note, &finding->notes)
             terminal_line(out, "  note: %s", *note);
         if (finding->recoverable_ns)
-            terminal_line(out, "  note: curing this saves at most %s",
+            terminal_line(out, "  note: curing this saves at most %s over the whole run",
                           figure_duration(finding->recoverable_ns).text);
         list_each(fix, &finding->fixes) {
             terminal_line(out, "  help: %s", fix->summary);

@@ -41,13 +41,13 @@ static void curve_print(FILE *out, const struct memory_pool *pool, uint64_t orig
 static void holdings_print(FILE *out, holding_list holdings, const char *what)
 {
     struct table table = {.alignment = "rrrrc", .indent = 2};
-    table_heading(&table, "at_the_peak at_the_end steady_growth allocations");
+    table_heading(&table, "at_the_peak at_the_end after_warm-up allocations");
     table_cell(&table, "%s", what);
     for (size_t i = 0; i < MIN(holdings.count, HOLDERS_SHOWN); i++) {
         const struct holding *holding = &holdings.items[i];
         table_cell(&table, "%s", figure_bytes(holding->bytes_at_peak).text);
         table_cell(&table, "%s", figure_bytes(holding->bytes).text);
-        table_cell(&table, "%s",
+        table_cell(&table, "%s%s", holding->steady_growth > 0 ? "+" : "",
                    holding->steady_growth > 0 ? figure_bytes((uint64_t)holding->steady_growth).text
                                               : "");
         table_cell(&table, "%s", figure_count(holding->allocations).text);
@@ -88,7 +88,7 @@ static void remarks_print(FILE *out, const struct gpu_process *gpu)
     if (growth_bytes)
         terminal_line(out, "Device memory grows by %s a step.", figure_bytes(growth_bytes).text);
     else if (gpu->statistics.count && gpu->memory.pools.count)
-        terminal_line(out, "Device memory does not keep growing over the %s steady steps.",
+        terminal_line(out, "Device memory levels off within the %s steady steps.",
                       figure_count(gpu->statistics.count).text);
     const struct failed_call *failed = &gpu->last.out_of_memory;
     if (failed->failure)

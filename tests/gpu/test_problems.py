@@ -5,6 +5,7 @@ packed traces and their reports are left there in problems.tar.gz.
 """
 
 import os
+import shutil
 import sqlite3
 import statistics
 import sys
@@ -14,9 +15,8 @@ from pathlib import Path
 import pytest
 
 from gpu_runs import EXAMPLES, SOURCES, TIMEOUT_SECONDS, find_nsys, require_gpu, torchrun
-from support import GPUTRACE, Workspace
+from support import GPUTRACE, SHIM, Workspace
 
-PROBLEMS = EXAMPLES / "problems"
 SLOW = {
     "wait_in_loop": "wait-in-loop",
     "slow_loader": "input-stall",
@@ -39,12 +39,17 @@ BOUND_TOLERANCE = 1.05
 
 
 class Recorder:
+    """It works on copies, so that no path of this checkout gets into a recording."""
+
     def __init__(self, work):
         self.work = work
+        shutil.copytree(EXAMPLES / "problems", work.path, dirs_exist_ok=True)
+        for path in [GPUTRACE, SHIM, SOURCES / "in_turn.py", EXAMPLES / "train.py"]:
+            shutil.copy(path, work.path)
 
     def start(self, name, command, env=None):
         with open(self.work / f"{name}.log", "w") as log:
-            command = [GPUTRACE, "run", "-o", name, "--", *command]
+            command = ["./gputrace", "run", "-o", name, "--", *command]
             return self.work.start(command, {**os.environ, **(env or {})}, stderr=log)
 
     def record(self, name, command, env=None):
@@ -57,7 +62,7 @@ class Recorder:
         for name in {*SLOW, "leak"} - {"late_rank"}:
             runs[f"{name}-fixed"] = [f"{name}.py", "--fixed"]
         waiting = [
-            self.start(name, [sys.executable, SOURCES / "in_turn.py", PROBLEMS / script, *options])
+            self.start(name, [sys.executable, "in_turn.py", self.work / script, *options])
             for name, (script, *options) in sorted(runs.items())
         ]
         for process in waiting:
@@ -66,15 +71,15 @@ class Recorder:
             process.communicate("\n", TIMEOUT_SECONDS)
 
     def record_ranks(self):
-        self.record("late_rank", torchrun(PROBLEMS / "late_rank.py").command)
-        self.record("late_rank-fixed", torchrun(PROBLEMS / "late_rank.py", "--fixed").command)
+        self.record("late_rank", torchrun(self.work / "late_rank.py").command)
+        self.record("late_rank-fixed", torchrun(self.work / "late_rank.py", "--fixed").command)
 
     def record_solver(self):
         for copy, blocks in {"old": 4, "new": 4096}.items():
             (self.work / copy).mkdir()
             shared = ["-shared", "-Xcompiler=-fPIC", f"-DBLOCKS={blocks}"]
-            self.nvcc(*shared, "-o", f"{copy}/libsmooth.so", PROBLEMS / "smooth.cu")
-        self.nvcc("-o", "solver", PROBLEMS / "solver.cu", "-Lnew", "-lsmooth")
+            self.nvcc(*shared, "-o", f"{copy}/libsmooth.so", "smooth.cu")
+        self.nvcc("-o", "solver", "solver.cu", "-Lnew", "-lsmooth")
         for copy in ["old", "new"]:
             self.record(f"solver-{copy}", ["./solver"], {"LD_LIBRARY_PATH": self.work / copy})
         if find_nsys():
@@ -100,6 +105,7 @@ def recorded(tmp_path_factory):
     recorder = Recorder(Workspace(tmp_path_factory.mktemp("problems")))
     try:
         recorder.record_python()
+        recorder.record("train", [sys.executable, "train.py"])
         recorder.record_solver()
         recorder.record_ranks()
     finally:
@@ -116,7 +122,7 @@ def marked_line(script):
 @pytest.mark.parametrize(("name", "code"), {**SLOW, **BROKEN}.items())
 def test_the_problem_is_the_top_finding_at_its_line(recorded, name, code):
     top = recorded.json("report", name)["findings"][0]
-    script = PROBLEMS / f"{name}.py"
+    script = recorded / f"{name}.py"
     assert (top["code"], top["source"]) == (
         code,
         {"file": str(script), "line": marked_line(script)},
@@ -138,6 +144,11 @@ def test_the_advice_helps_by_no_more_than_its_bound(recorded, name):
 def test_a_well_tuned_run_gets_no_warning(recorded, name):
     findings = recorded.json("report", f"{name}-fixed")["findings"]
     assert [finding["headline"] for finding in findings if finding["severity"] != "note"] == []
+
+
+def test_backward_kernels_have_their_autograd_node(recorded):
+    groups = recorded.json("kernels", "--by=operation", "train")["groups"]
+    assert {"AddmmBackward0", "aten::linear"} <= {group["label"] for group in groups}
 
 
 def test_two_identical_runs_do_not_differ(recorded):
