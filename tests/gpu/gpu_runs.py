@@ -25,7 +25,7 @@ from support.old_cuda import OLD_RELEASES, old_runtime
 SOURCES = Path(__file__).resolve().parent / "workloads"
 EXAMPLES = ROOT / "examples"
 TIMEOUT_SECONDS = 120
-HANG_SECONDS = 35
+HANG_SECONDS = 10
 REPLAY_SECONDS = 60
 LOG_TAIL_CHARACTERS = 1500
 
