@@ -60,12 +60,15 @@ enum record_kind {
     // number, str mangled name, code_origin, object, str file, architecture of its machine code
     // and of the PTX behind that (90 for sm_90), registers, bytes of static shared memory
     RECORD_KERNEL = 17,
-    // object, [symbols skipped since the last item, object that defines it]: where the object's
-    // relocated slots point, by index in its dynamic symbol table. Those that point into the
-    // object itself are left out. A second record adds slots that were bound lazily.
+    // object, text of pairs: where its GOT slots point, those that point into itself left out. A
+    // later record replaces an earlier one. A pair is
+    //   2 * the distance from the last pair's index in the symbol table, + 1 if it is downwards;
+    //   2 * the object pointed to, + 1 if that overrides a function of this object's own.
     RECORD_BINDINGS = 40,
     // call: the program asked dlerror why it failed
     RECORD_ERROR_READ = 41,
+    // call, str LD_LIBRARY_PATH as it was when that load had failed
+    RECORD_LIBRARY_PATH = 42,
     // str error: a notebook's cell ended with an exception that carried this RECORD_RESULT's error
     RECORD_RAISED = 48,
 
@@ -75,11 +78,11 @@ enum record_kind {
     // text question, text answer: as analyzer/system/query.h describes
     RECORD_ANSWER = 65,
     // In a run's file, which also has a RECORD_COMMAND and RECORD_VARIABLEs:
-    // pid, start (CLOCK_MONOTONIC), start (CLOCK_REALTIME), text host, text executable,
-    // text directory, wait status, text run that this one repeats under a fix, [text program that
-    // the command may have started]
+    // pid, start (CLOCK_MONOTONIC), start (CLOCK_REALTIME), text host, text run, text executable,
+    // text directory, time of its end, wait status
     RECORD_RUN = 66,
-    // [text shell line], [text variable, 1 if it is set, text value]: the fix that it ran under
+    // text run that this one repeats, text summary, [text shell line], [text variable, text value
+    // or empty to unset it]: the fix that it ran under
     RECORD_FIX = 67,
 };
 

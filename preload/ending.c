@@ -10,6 +10,7 @@
 
 #include "preload/arch/arch.h"
 #include "preload/cuda/session.h"
+#include "preload/loader/bindings.h"
 #include "preload/loader/calls.h"
 #include "preload/loader/linkmap.h"
 #include "preload/record/clock.h"
@@ -71,8 +72,10 @@ static void exit_write(void *context)
     const struct own_end *end = context;
     if (!guard_enter())
         return;
-    if (end->may_call_libc)
+    if (end->may_call_libc) {
         calls_settle();
+        bindings_record_late();
+    }
     session_end();
     journal_lock();
     JOURNAL_NUMBERS(RECORD_EXIT, journal_time(clock_now_ns()), end->status & 0xff);

@@ -2,12 +2,14 @@
 
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/gpu.h"
+#include "analyzer/checks/loads.h"
 
 struct report *report_build(struct recording *recording, const struct gpu_filter *filter)
 {
     struct report *report = NEW(struct report);
     report->subject = recording->trace.path;
     report->recording = recording;
+    check_loading(report, recording);
     gpu_check(report, filter);
     findings_sort(&report->findings);
     return report;

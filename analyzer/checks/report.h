@@ -12,6 +12,8 @@ struct report {
     struct gpu_summary *gpu;     // NULL for `check`
     finding_list findings;       // sorted
     struct fix *fix;             // one change for every error that it can cure, or NULL
+    bool fix_is_untried;         // the last run was not made under all of it
+    bool failed_of_load;         // the last command that `run` started
     size_t libraries;            // distinct files that were loaded
     string_list caveats;         // what the report could not know, one sentence each
     uint64_t dropped_events;

@@ -182,6 +182,33 @@ static void result_decode(struct process *process, struct cursor *in)
     list_push(&process->steps, (struct step){STEP_RESULT, NULL, call});
 }
 
+static void bindings_decode(struct process *process, struct cursor *in)
+{
+    struct object *object = CURSOR_ITEM(in, &process->objects);
+    struct cursor pairs = cursor_bytes(in);
+    if (!object)
+        return;
+    object->bindings.count = 0;
+    for (uint32_t symbol = 0; cursor_left(&pairs);) {
+        uint32_t distance = cursor_u32(&pairs);
+        uint32_t provider = cursor_u32(&pairs);
+        symbol = distance % 2 ? symbol - distance / 2 : symbol + distance / 2;
+        list_push(&object->bindings, (struct binding){symbol, provider / 2, provider % 2});
+    }
+}
+
+static void failure_detail_decode(struct process *process, uint64_t kind, struct cursor *in)
+{
+    struct call *call = CURSOR_ITEM(in, &process->calls);
+    if (call && kind == RECORD_ERROR_READ) {
+        call->error_was_read = true;
+    } else if (call) {
+        const char *now = CURSOR_ITEM(in, &process->strings);
+        call->library_path =
+            text_equal(now, process_variable(process, "LD_LIBRARY_PATH")) ? NULL : now;
+    }
+}
+
 static void string_decode(struct process *process, struct cursor *in)
 {
     uint64_t number = cursor_number(in);
@@ -282,6 +309,7 @@ static void own_decode(struct process *process, uint64_t kind, struct cursor *in
 {
     if (kind == RECORD_EXIT) {
         process->ending = ENDING_EXITED;
+        process->saw_exit = true;
         process->end_ns = process->start_ns + cursor_number(in);
         process->ending_code = (int)cursor_u32(in);
     } else if (kind == RECORD_CUDA) {
@@ -334,6 +362,13 @@ bool journal_decode(struct process *process, uint64_t kind, struct cursor *in)
         break;
     case RECORD_RESULT:
         result_decode(process, in);
+        break;
+    case RECORD_BINDINGS:
+        bindings_decode(process, in);
+        break;
+    case RECORD_ERROR_READ:
+    case RECORD_LIBRARY_PATH:
+        failure_detail_decode(process, kind, in);
         break;
     case RECORD_FAILURE:
         failure_decode(process, in);

@@ -10,10 +10,8 @@ static bool ran_here(const struct process *process, struct machine *here)
 {
     if (!text_equal(process->host, here->host))
         return false;
-    list_each(object, &process->objects)
-        if (*object && (*object)->flags & OBJECT_INTERPRETER)
-            return machine_file_is(here, (*object)->path, &(*object)->identity) == ANSWER_YES;
-    return true;
+    const struct object *loader = process_object_with(process, OBJECT_INTERPRETER);
+    return !loader || machine_file_is(here, loader->path, &loader->identity) == ANSWER_YES;
 }
 
 static struct machine *sealed_for(const struct recording *recording, const struct process *process)

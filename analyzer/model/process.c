@@ -32,3 +32,22 @@ void process_set_wait_status(struct process *process, int wait_status)
     process->ending = signalled ? ENDING_SIGNALLED : ENDING_EXITED;
     process->ending_code = signalled ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
+
+const struct object *process_object_with(const struct process *process, enum object_flags flag)
+{
+    list_each(object, &process->objects)
+        if (*object && (*object)->flags & flag)
+            return *object;
+    return NULL;
+}
+
+bool process_loads_anything(const struct process *process)
+{
+    for (size_t i = process->inherited_steps; i < process->steps.count; i++) {
+        const struct step *step = &process->steps.items[i];
+        if (step->kind == STEP_OBJECT ||
+            (step->kind == STEP_CALL && step->call->api <= CALL_DLMOPEN))
+            return true;
+    }
+    return !process->forked;
+}

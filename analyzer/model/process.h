@@ -6,6 +6,12 @@
 #include "analyzer/system/machine.h"
 #include "format/records.h"
 
+struct binding {
+    uint32_t symbol;    // its index in the dynamic symbol table
+    uint32_t provider;  // an object's number
+    bool is_overridden; // the object defines this function itself
+};
+
 struct object {
     uint32_t number;
     unsigned flags; // enum object_flags
@@ -18,6 +24,7 @@ struct object {
     // 0 if the load was still under way. process_object turns a number into the object.
     LIST(uint32_t) needed_providers;
     LIST(uint32_t) version_providers;
+    LIST(struct binding) bindings;
     uint64_t loaded_ns; // when the shim first saw it
 };
 
@@ -57,6 +64,8 @@ struct call {
     enum call_outcome outcome;
     const struct object *opened;
     const char *error;
+    bool error_was_read;      // by the program
+    const char *library_path; // when it failed, if the process had changed LD_LIBRARY_PATH
 };
 
 // The journal's order. An object comes some time after the call that loaded it, if any was seen.
@@ -155,12 +164,14 @@ struct process {
     bool forked; // the first `inherited_steps` steps then happened before the fork
     size_t inherited_steps;
     size_t inherited_calls;
+    bool is_unrecorded; // it never reached the shim, so it has no objects and no calls
+    bool saw_exit;      // the shim recorded its end
     enum ending ending;
     int ending_code; // the status or the signal
     uint64_t end_ns;
     LIST(struct child_end) child_ends;
     string_list raised_errors; // the errors of calls that ended a notebook's cell
-    int stopped_errno; // not 0 if recording failed part of the way
+    int stopped_errno;         // not 0 if recording failed part of the way
 
     // A forked image shares with its parent the items that these lists had at the fork.
     LIST(struct step) steps;
@@ -200,6 +211,10 @@ static inline const char *process_string(const struct process *process, uint64_t
 // 0 if the object stayed in this image.
 uint64_t process_unloaded_ns(const struct process *process, const struct object *object);
 void process_set_unloaded(struct process *process, const struct object *object, uint64_t time_ns);
+// The first object with this flag, or NULL.
+const struct object *process_object_with(const struct process *process, enum object_flags flag);
+// False for a forked image that only uses what it inherited.
+bool process_loads_anything(const struct process *process);
 // As it was at start; NULL if unset or not on the allow-list.
 const char *process_variable(const struct process *process, const char *name);
 // Records how it ended, from a status that wait gave.

@@ -113,8 +113,12 @@ bool recording_open(const char *path, struct recording *recording, struct error 
     list_each(file, &recording->trace.files)
         if (text_ends_with(*file, SUFFIX_STOPPED))
             stop_note(recording, *file);
+    runs_read(recording);
     list_sort(&recording->processes, start_compare);
     processes_relate(recording);
+    runs_apply_endings(recording);
+    if (recording->trace.is_cut_short)
+        damage_note(&recording->damage, 1, "the packed file is cut short");
     machines_assign(recording);
     if (recording->processes.count)
         return true;

@@ -2,12 +2,13 @@
 // gpu/ streams them.
 #pragma once
 
-#include "analyzer/model/process.h"
+#include "analyzer/model/runs.h"
 #include "analyzer/trace/trace.h"
 
 struct recording {
     struct trace trace;
     LIST(struct process *) processes; // by time of start
+    LIST(struct run *) runs;
     LIST(struct machine *) machines;
     struct damage damage;
 };

@@ -45,6 +45,12 @@ const void *mapping_at(const struct mapping *file, uint64_t offset, uint64_t siz
     return inside ? file->data + offset : NULL;
 }
 
+const char *mapping_string(const struct mapping *file, uint64_t offset)
+{
+    const char *text = mapping_at(file, offset, 1);
+    return text && memchr(text, '\0', file->size - offset) ? text : NULL;
+}
+
 char *disk_text(const char *path, size_t limit, size_t *size)
 {
     struct stat file;

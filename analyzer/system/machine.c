@@ -72,18 +72,18 @@ static struct kept_answer *answer_keep(struct machine *machine, struct cursor qu
 const void *machine_ask(struct machine *machine, const struct query *query, const char *subject,
                         const char *detail)
 {
-    static struct buffer question; // no probe asks a question of its own
-    question.size = 0;
-    buffer_number(&question, query->kind);
-    buffer_text(&question, subject);
-    buffer_text(&question, detail);
+    struct buffer *question = &machine->question;
+    question->size = 0;
+    buffer_number(question, query->kind);
+    buffer_text(question, subject);
+    buffer_text(question, detail);
     struct kept_answer *kept;
-    HASH_FIND(hh, machine->answers, question.data, question.size, kept);
+    HASH_FIND(hh, machine->answers, question->data, question->size, kept);
     if (!kept && machine->is_here) {
         struct buffer found = {0};
         buffer_reserve(&found, 1);
         query->probe(&found, subject, detail);
-        kept = answer_keep(machine, cursor_over(question.data, question.size),
+        kept = answer_keep(machine, cursor_over(question->data, question->size),
                            cursor_over(found.data, found.size));
         free(found.data);
     }

@@ -22,6 +22,7 @@ struct machine {
     bool is_here;     // the disk may be asked
     bool is_sealed;
     struct kept_answer *answers;
+    struct buffer question; // the one being asked
 };
 
 // The machine that we run on, with nothing asked yet.

@@ -174,11 +174,13 @@ static const package_list *owners_find(const char *path)
     return by_dpkg || !in_usr ? by_dpkg : claims_find(&DPKG, "/", path + strlen("/usr/"));
 }
 
-static void packages_probe(struct buffer *out, const char *path, const char *unused)
+// With `link`, the question is about that entry of the directory `path`, not about where it leads.
+static void packages_probe(struct buffer *out, const char *path, const char *link)
 {
-    (void)unused;
     char real[PATH_MAX];
-    const package_list *owners = realpath(path, real) ? owners_find(real) : NULL;
+    char *file = realpath(path, real) ? text_format("%s%s%s", real, *link ? "/" : "", link) : NULL;
+    const package_list *owners = file ? owners_find(file) : NULL;
+    free(file);
     buffer_number(out, owners ? owners->count : 0);
     if (!owners)
         return;
@@ -205,9 +207,18 @@ static void *packages_decode(struct cursor *in)
     return packages;
 }
 
+static const struct query QUERY = {QUESTION_PACKAGE, packages_probe, packages_decode};
+
+const struct package *machine_link_package(struct machine *machine, const char *path)
+{
+    char *directory = path_directory(path);
+    const package_list *packages = machine_ask(machine, &QUERY, directory, path_base(path));
+    free(directory);
+    return packages ? packages->items : NULL;
+}
+
 const package_list *machine_packages(struct machine *machine, const char *path)
 {
-    static const struct query QUERY = {QUESTION_PACKAGE, packages_probe, packages_decode};
     static const package_list NONE;
     const package_list *packages = machine_ask(machine, &QUERY, path, "");
     return packages ? packages : &NONE;

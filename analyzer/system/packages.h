@@ -17,5 +17,7 @@ typedef LIST(struct package) package_list;
 const package_list *machine_packages(struct machine *machine, const char *path);
 // The one whose file it is now, or NULL.
 const struct package *machine_package(struct machine *machine, const char *path);
+// The one that installed a symbolic link of this name, wherever that leads now; or NULL.
+const struct package *machine_link_package(struct machine *machine, const char *path);
 // "pip: torch 2.4.0", newly allocated; NULL for NULL.
 char *package_label(const struct package *package);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "analyzer/base/text.h"
+#include "analyzer/trace/packed.h"
 #include "format/files.h"
 
 #define DAMAGE_MAX_NOTES 10
@@ -88,8 +89,9 @@ static bool directory_list(struct trace *trace, struct error *err)
     DIR *directory = opendir(trace->path);
     if (!directory && errno == ENOTDIR)
         return error_set(err, "%s is a file, not a trace; %s", trace->path,
-                         is_trace_file(trace->path) ? "give the directory that holds it"
-                                                    : "a trace is a directory");
+                         is_trace_file(trace->path)
+                             ? "give the directory that holds it"
+                             : "a trace is a directory, or made by `gputrace pack`");
     if (!directory)
         return error_set(err, "cannot open %s: %s", trace->path, strerror(errno));
     size_t entries = 0;
@@ -109,6 +111,15 @@ static bool directory_list(struct trace *trace, struct error *err)
                      trace->path);
 }
 
+static bool files_list(struct trace *trace, struct error *err)
+{
+    if (!packed_is(trace->path))
+        return directory_list(trace, err);
+    bool listed = packed_list(trace, err);
+    list_sort(&trace->files, name_compare);
+    return listed;
+}
+
 bool trace_open(const char *path, struct trace *trace, struct error *err)
 {
     char *newest = path ? NULL : newest_find();
@@ -116,7 +127,7 @@ bool trace_open(const char *path, struct trace *trace, struct error *err)
         return error_set(err, "no trace in this directory; name one, or record one with "
                               "`gputrace run -- COMMAND`");
     *trace = (struct trace){.path = realpath(path ? path : newest, NULL)};
-    bool opened = trace->path ? directory_list(trace, err)
+    bool opened = trace->path ? files_list(trace, err)
                               : error_set(err, "cannot open the trace %s: %s", path ? path : newest,
                                           strerror(errno));
     free(newest);
@@ -145,6 +156,8 @@ static bool descriptor_read(int fd, const char *path, struct buffer *out, struct
 
 bool trace_read(const struct trace *trace, const char *file, struct buffer *out, struct error *err)
 {
+    if (trace->packed)
+        return packed_read(trace, file, out, err);
     char *path = text_format("%s/%s", trace->path, file);
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     out->size = 0;

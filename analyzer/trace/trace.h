@@ -10,8 +10,10 @@
 #define TRACE_FILE_MAX_BYTES ((size_t)1 << 30)
 
 struct trace {
-    const char *path;  // absolute
-    string_list files; // sorted by strcmp; only names with a suffix of format/files.h
+    const char *path;           // absolute
+    string_list files;          // sorted by strcmp; only names with a suffix of format/files.h
+    struct packed_file *packed; // NULL for a directory
+    bool is_cut_short;          // the packed file lacks its end
 };
 
 // `path` may be NULL, for the newest trace in the working directory.

@@ -3,11 +3,13 @@
 #include <pthread.h>
 
 #include "preload/cuda/imports.h"
+#include "preload/loader/bindings.h"
 #include "preload/loader/objects.h"
 #include "preload/loader/real.h"
 #include "preload/record/clock.h"
 #include "preload/record/journal.h"
 #include "preload/record/table.h"
+#include "preload/settings.h"
 #include "preload/stack/native.h"
 #include "preload/stack/python.h"
 
@@ -89,6 +91,10 @@ static void result_write(struct loader_call *call, bool succeeded, bool just_ret
     JOURNAL_NUMBERS(RECORD_RESULT, call->number, journal_time(clock_now_ns()),
                     succeeded ? OUTCOME_SUCCEEDED : OUTCOME_FAILED, just_returned,
                     opened ? object_number(objects_with_handle(opened)) : 0, journal_string(error));
+    const char *library_path =
+        error && !is_lookup(call) ? settings_variable("LD_LIBRARY_PATH") : NULL;
+    if (library_path)
+        JOURNAL_NUMBERS(RECORD_LIBRARY_PATH, call->number, journal_string(library_path));
     journal_flush();
     journal_unlock();
 }
@@ -99,7 +105,7 @@ void call_finish(struct loader_call *call, bool succeeded, const void *opened, c
 }
 
 // If this is a constructor inside the unsettled load, there is no error and the load has succeeded.
-void calls_settle_with(const char *error)
+static void settle_with(const char *error)
 {
     struct loader_call call = thread_state.unsettled;
     thread_state.unsettled.api = 0;
@@ -109,11 +115,21 @@ void calls_settle_with(const char *error)
     result_write(&call, !error, false, NULL, error);
 }
 
+void calls_settle_as_read(const char *error)
+{
+    if (error && thread_state.unsettled.number) {
+        journal_lock();
+        JOURNAL_NUMBERS(RECORD_ERROR_READ, thread_state.unsettled.number);
+        journal_unlock();
+    }
+    settle_with(error);
+}
+
 void calls_settle(void)
 {
     if (thread_state.unsettled.api)
-        calls_settle_with(real_loader()->dlerror());
-    objects_scan();
+        settle_with(real_loader()->dlerror());
+    bindings_record_new();
 }
 
 static void thread_end(void *unused)

@@ -12,7 +12,7 @@ void calls_init(void);
 // Settles this thread's last call, and brings the list of objects up to date.
 void calls_settle(void);
 // Settles it with what the program's own dlerror returned.
-void calls_settle_with(const char *error);
+void calls_settle_as_read(const char *error);
 
 // Fills in the time, the requester and the stacks, and numbers the strings.
 void call_describe(struct loader_call *call, const void *caller, const char *name,

@@ -10,6 +10,7 @@
 #include "preload/arch/arch.h"
 #include "preload/cuda/imports.h"
 #include "preload/cuda/nvtx.h"
+#include "preload/loader/bindings.h"
 #include "preload/loader/calls.h"
 #include "preload/loader/linkmap.h"
 #include "preload/loader/objects.h"
@@ -47,7 +48,7 @@ static void call_returned(struct loader_call *call, bool succeeded, const void *
         return;
     // A constructor may have left a call unsettled, and the loader has dropped its error by now.
     thread_state.unsettled.api = 0;
-    objects_scan();
+    bindings_record_new();
     if (succeeded)
         imports_hook();
     if (succeeded && call->api == CALL_DLOPEN && call->flags & RTLD_DEEPBIND)
@@ -220,7 +221,7 @@ EXPORTED char *dlerror(void)
 {
     char *error = real_loader()->dlerror();
     if (thread_state.unsettled.api && guard_enter()) {
-        calls_settle_with(error);
+        calls_settle_as_read(error);
         guard_leave();
     }
     return error;

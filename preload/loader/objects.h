@@ -22,6 +22,7 @@ struct object {
     uint8_t role;
     bool loaded_at_start;
     bool imports_hooked;
+    bool has_unbound_slots;
     bool seen;
 };
 

@@ -1,0 +1,116 @@
+#include "analyzer/checks/diagnosis.h"
+
+#include "analyzer/base/strings.h"
+#include "analyzer/checks/cures.h"
+#include "analyzer/checks/describe.h"
+#include "analyzer/system/files.h"
+
+#define TARGETS_MAX 64
+
+static char *key_of(const struct target *target)
+{
+    const struct problem *problem = &target->problem;
+    const char *subject = problem->kind == PROBLEM_SYMBOL ? problem->requester
+                          : problem->library              ? problem->library
+                          : problem->name                 ? problem->name
+                                                          : problem->message;
+    const char *real =
+        subject && subject[0] == '/' ? machine_file(target->linker->machine, subject)->real : NULL;
+    return text_format("%d %s", problem->kind, real ? real : subject ? subject : "");
+}
+
+static struct cause *cause_of(struct diagnosis *diagnosis, const struct target *target)
+{
+    char *key = key_of(target);
+    list_each(known, &diagnosis->causes) {
+        if (text_equal((*known)->key, key)) {
+            free(key);
+            return *known;
+        }
+    }
+    struct cause *cause = NEW(struct cause);
+    cause->key = key;
+    list_push(&diagnosis->causes, cause);
+    return cause;
+}
+
+struct cause *diagnosis_add(struct diagnosis *diagnosis, struct target target,
+                            struct judgement judgement)
+{
+    struct cause *cause = cause_of(diagnosis, &target);
+    const struct plan *plan = target.linker->plan;
+    if (!cause->plans.count || cause->plans.items[cause->plans.count - 1] != plan)
+        list_push(&cause->plans, plan);
+    bool is_graver = judgement.severity > cause->judgement.severity ||
+                     (judgement.is_fatal && !cause->judgement.is_fatal);
+    if (is_graver) {
+        cause->judgement = judgement;
+        cause->targets.count = cause->problems = 0;
+    }
+    if (!cause->targets.count || cause->targets.items[0].linker->plan == plan)
+        cause->problems++;
+    if (cause->targets.count < TARGETS_MAX && judgement.severity == cause->judgement.severity)
+        list_push(&cause->targets, target);
+    return cause;
+}
+
+struct finding *diagnosis_object(struct diagnosis *diagnosis, struct linker *linker,
+                                 const struct mapped *object, const char *rightful,
+                                 struct judgement judgement, const char *code, const char *headline,
+                                 ...)
+{
+    const struct search *search = object->search;
+    struct target target = {linker,
+                            search->load,
+                            {.kind = PROBLEM_UNWANTED,
+                             .name = search->name,
+                             .requester = rightful,
+                             .library = object->path,
+                             .search = search}};
+    struct cause *cause = diagnosis_add(diagnosis, target, judgement);
+    if (cause->finding) {
+        cause->finding->severity = cause->judgement.severity;
+        return NULL;
+    }
+    va_list arguments;
+    va_start(arguments, headline);
+    char *text = text_vformat(headline, arguments);
+    va_end(arguments);
+    cause->finding =
+        finding_add(&diagnosis->report->findings, code, judgement.severity, "%s", text);
+    free(text);
+    target.problem.requester = search->requester ? search->requester->path : NULL;
+    describe_context(cause->finding, &target);
+    return cause->finding;
+}
+
+bool diagnosis_is_new(struct diagnosis *diagnosis, const char *code, const char *subject)
+{
+    char *key = text_format("%s %s", code, subject);
+    bool is_new = strings_add(&diagnosis->subjects, key);
+    if (!is_new)
+        free(key);
+    return is_new;
+}
+
+void diagnosis_caveat(struct diagnosis *diagnosis, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *caveat = text_vformat(format, arguments);
+    va_end(arguments);
+    if (!strings_add(&diagnosis->report->caveats, caveat))
+        free(caveat);
+}
+
+void diagnosis_conclude(struct diagnosis *diagnosis)
+{
+    list_each(item, &diagnosis->causes) {
+        struct cause *cause = *item;
+        if (!cause->finding)
+            describe_cause(&diagnosis->report->findings, cause);
+        if (cause->plans.count > 1 && diagnosis->report->recording)
+            finding_note(cause->finding, "%zu processes met this", cause->plans.count);
+    }
+    cures_find(diagnosis);
+}

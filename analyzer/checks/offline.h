@@ -1,0 +1,17 @@
+// The diagnosis of files that nobody ran: `gputrace check`.
+#pragma once
+
+#include "analyzer/checks/report.h"
+#include "analyzer/loader/plan.h"
+
+struct offline {
+    struct machine *machine;
+    const char *directory; // the working directory
+    struct loader_variables variables;
+    const char *host; // the program that loads the libraries; may be NULL
+};
+
+// Paths are absolute. NULL, with an error, if there is nothing that could be checked.
+struct report *check_file(const struct offline *offline, const char *path, struct error *err);
+struct report *check_environment(const struct offline *offline, const char *prefix,
+                                 struct error *err);

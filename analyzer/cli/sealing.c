@@ -1,0 +1,35 @@
+#include "analyzer/cli/sealing.h"
+
+#include "analyzer/loader/follow.h"
+#include "analyzer/loader/resolve.h"
+#include "analyzer/render/libs.h"
+#include "analyzer/render/why.h"
+
+static void processes_ask(const struct recording *recording, bool everything)
+{
+    list_each(process, &recording->processes) {
+        if (!process_loads_anything(*process))
+            continue;
+        struct linker *linker = linker_follow(*process);
+        json_t *answers = json_pack("[o]", libs_json(linker));
+        if (everything) {
+            why_library(answers, linker, "", WHY_ALL);
+            list_each(object, &linker->objects)
+                mapped_symbols(linker, *object);
+        }
+        json_decref(answers);
+        linker_free(linker);
+    }
+}
+
+struct report *sealing_ask_report(struct recording *recording)
+{
+    processes_ask(recording, false);
+    return report_build(recording, NULL);
+}
+
+void sealing_ask_everything(struct recording *recording)
+{
+    sealing_ask_report(recording);
+    processes_ask(recording, true);
+}

@@ -1,0 +1,9 @@
+// Asking the traced machine what later commands will want to know, so that a seal holds it.
+#pragma once
+
+#include "analyzer/checks/report.h"
+
+// What `report` and `libs` need.
+struct report *sealing_ask_report(struct recording *recording);
+// What `why` needs too. That is every symbol table: megabytes, for a framework.
+void sealing_ask_everything(struct recording *recording);

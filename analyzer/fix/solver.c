@@ -1,0 +1,218 @@
+#include "analyzer/fix/solver.h"
+
+#include "analyzer/base/strings.h"
+#include "analyzer/fix/candidates.h"
+#include "analyzer/model/names.h"
+
+#define PLANS_MAX 32
+#define REPLAYS_MAX 2000
+#define CURE_MAX_DEPTH 6
+
+void solver_add_plan(struct solver *solver, const struct plan *plan)
+{
+    list_each(known, &solver->plans)
+        if (plan_equal(*known, plan))
+            return;
+    if (solver->plans.count < PLANS_MAX)
+        list_push(&solver->plans, plan);
+}
+
+static struct trial *trial_run(struct solver *solver, struct change change)
+{
+    struct trial *trial = NEW(struct trial);
+    trial->change = change;
+    list_each(plan, &solver->plans) {
+        struct conditions conditions = change_conditions(&change, *plan);
+        conditions.objections = solver->objections;
+        list_push(&trial->linkers, linker_replay(*plan, conditions));
+        solver->replays++;
+    }
+    return trial;
+}
+
+static void trial_free(struct trial *trial)
+{
+    if (!trial)
+        return;
+    list_each(linker, &trial->linkers)
+        linker_free(*linker);
+    list_free(&trial->linkers);
+    free(trial);
+}
+
+static struct linker *linker_for(const struct solver *solver, const struct trial *trial,
+                                 const struct target *target)
+{
+    for (size_t i = 0; i < solver->plans.count; i++)
+        if (plan_equal(solver->plans.items[i], target->linker->plan))
+            return trial->linkers.items[i];
+    return NULL;
+}
+
+static bool same_base(const char *a, const char *b)
+{
+    return a && b ? text_equal(path_base(a), path_base(b)) : a == b;
+}
+
+static bool problem_same(const struct problem *a, const struct problem *b)
+{
+    if (a->kind != b->kind || !text_equal(a->version, b->version))
+        return false;
+    if (a->kind == PROBLEM_SYMBOL)
+        return text_equal(a->symbol, b->symbol) && same_base(a->requester, b->requester);
+    return a->library ? text_equal(a->library, b->library) : text_equal(a->name, b->name);
+}
+
+static const struct problem *problem_in(const struct load *load, const struct problem *wanted)
+{
+    list_each(problem, &load->problems)
+        if (problem_same(problem, wanted))
+            return problem;
+    return NULL;
+}
+
+// A preload moves an object, and its problems, to the start.
+static const struct problem *problem_find(const struct linker *linker, const struct target *target)
+{
+    const struct problem *problem =
+        problem_in(linker->loads.items[target->load->index], &target->problem);
+    return problem ? problem : problem_in(linker->loads.items[0], &target->problem);
+}
+
+static void obstacle_note(struct solver *solver, const struct trial *trial,
+                          const struct problem *problem)
+{
+    if (solver->obstacle)
+        return;
+    const char *step = trial->change.steps.items[trial->change.steps.count - 1];
+    const char *lacking = problem->symbol    ? name_demangle(problem->symbol)
+                          : problem->version ? problem->version
+                                             : problem->name;
+    solver->obstacle =
+        text_format("to %s is no cure: %s would then lack %s", step,
+                    problem->requester ? path_base(problem->requester) : "the program", lacking);
+}
+
+static bool breaks_a_load(struct solver *solver, const struct trial *before,
+                          const struct trial *after)
+{
+    for (size_t plan = 0; plan < solver->plans.count; plan++) {
+        list_each(load, &after->linkers.items[plan]->loads) {
+            const struct load *earlier = before->linkers.items[plan]->loads.items[(*load)->index];
+            if (!earlier->succeeded || (*load)->succeeded)
+                continue;
+            if ((*load)->problems.count)
+                obstacle_note(solver, after, &(*load)->problems.items[0]);
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t problems_left(const struct solver *solver, const struct trial *trial)
+{
+    size_t count = 0;
+    list_each(error, &solver->errors) {
+        const struct linker *linker = linker_for(solver, trial, error);
+        count += linker && problem_find(linker, error);
+    }
+    list_each(linker, &trial->linkers)
+        list_each(load, &(*linker)->loads)
+            list_each(problem, &(*load)->problems)
+                count += (*load)->request.origin >= ORIGIN_NEXT && problem->kind == PROBLEM_VERSION;
+    return count;
+}
+
+static struct trial *cure(struct solver *solver, struct trial *from, const struct target *target,
+                          int depth);
+
+// Takes over `tried`. The result has cured whatever `tried` uncovered in the target's load.
+static struct trial *uncovered_cure(struct solver *solver, const struct trial *from,
+                                    struct trial *tried, const struct target *target, int depth)
+{
+    const struct load *before = linker_for(solver, from, target)->loads.items[target->load->index];
+    struct linker *linker = linker_for(solver, tried, target);
+    const struct load *after = linker->loads.items[target->load->index];
+    struct trial *current = tried;
+    for (size_t i = 0; current && i < after->problems.count; i++) {
+        struct target uncovered = {linker, after, after->problems.items[i]};
+        if (problem_in(before, &uncovered.problem))
+            continue;
+        struct trial *next =
+            depth < CURE_MAX_DEPTH ? cure(solver, current, &uncovered, depth + 1) : NULL;
+        if (!next)
+            obstacle_note(solver, tried, &uncovered.problem);
+        if (current != tried && current != next)
+            trial_free(current);
+        current = next;
+    }
+    if (current != tried)
+        trial_free(tried);
+    return current;
+}
+
+static struct trial *cure(struct solver *solver, struct trial *from, const struct target *target,
+                          int depth)
+{
+    struct linker *linker = linker_for(solver, from, target);
+    const struct problem *found = problem_find(linker, target);
+    if (!found)
+        return from;
+    // Which library should define an unversioned symbol is the diagnosis's guess, not the model's.
+    bool is_guess = !found->search || found->kind == PROBLEM_UNWANTED;
+    change_list candidates = is_guess && target->problem.search
+                                 ? candidates_for(target->linker, &target->problem, &from->change)
+                                 : candidates_for(linker, found, &from->change);
+    struct trial *best = NULL;
+    size_t best_left = SIZE_MAX;
+    for (size_t i = 0; i < candidates.count && best_left && solver->replays < REPLAYS_MAX; i++) {
+        struct trial *trial = trial_run(solver, candidates.items[i]);
+        if (problem_find(linker_for(solver, trial, target), target) ||
+            breaks_a_load(solver, from, trial)) {
+            trial_free(trial);
+            continue;
+        }
+        trial = uncovered_cure(solver, from, trial, target, depth);
+        size_t left = trial ? problems_left(solver, trial) : SIZE_MAX;
+        if (left >= best_left) {
+            trial_free(trial);
+            continue;
+        }
+        trial_free(best);
+        best = trial;
+        best_left = depth ? 0 : left;
+    }
+    list_free(&candidates);
+    return best;
+}
+
+struct trial *solver_cure(struct solver *solver, struct trial *from, const struct target *target)
+{
+    if (!solver->baseline)
+        solver->baseline = trial_run(solver, change_none(solver->root));
+    solver->obstacle = NULL;
+    // What a replay does not reproduce, it cannot show to be cured.
+    const struct linker *unchanged = linker_for(solver, solver->baseline, target);
+    if (!unchanged || !problem_find(unchanged, target))
+        return NULL;
+    return cure(solver, from ? from : solver->baseline, target, 0);
+}
+
+bool trial_loads(const struct solver *solver, const struct trial *trial,
+                 const struct target *target)
+{
+    const struct linker *linker = linker_for(solver, trial, target);
+    return linker && !linker->loads.items[target->load->index]->problems.count;
+}
+
+size_t trial_count_libraries(const struct trial *trial)
+{
+    string_list paths = {0};
+    list_each(linker, &trial->linkers)
+        list_each(object, &(*linker)->objects)
+            if (!(*object)->is_gone && *object != (*linker)->executable)
+                strings_add(&paths, (*object)->path);
+    size_t count = paths.count;
+    list_free(&paths);
+    return count;
+}

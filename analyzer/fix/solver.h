@@ -1,0 +1,42 @@
+// Finding a change that cures problems. Every candidate is replayed against every process of the
+// run: one that makes another load fail is dropped, and one that uncovers a further problem in the
+// same load must cure that too.
+#pragma once
+
+#include "analyzer/fix/change.h"
+
+// A problem that one load of one process has.
+struct target {
+    struct linker *linker;
+    const struct load *load;
+    struct problem problem;
+};
+
+typedef LIST(struct target) target_list;
+
+struct solver {
+    const struct plan *root;
+    LIST(const struct plan *) plans;
+    objection_list objections;
+    target_list errors;   // a change that cures more of these is better
+    const char *obstacle; // why the last cure's first promising candidate failed, or NULL
+    struct trial *baseline;
+    size_t replays;
+};
+
+// Plans that are equal to an earlier one, and those past the first 32, are left out.
+void solver_add_plan(struct solver *solver, const struct plan *plan);
+
+// The run replayed under one change.
+struct trial {
+    struct change change;
+    LIST(struct linker *) linkers; // in step with the solver's plans
+};
+
+// `from` and the result may be NULL, for no change and no cure. The result is `from` if the
+// problem has gone there already.
+struct trial *solver_cure(struct solver *solver, struct trial *from, const struct target *target);
+// Whether the target's load has no problem left.
+bool trial_loads(const struct solver *solver, const struct trial *trial,
+                 const struct target *target);
+size_t trial_count_libraries(const struct trial *trial);

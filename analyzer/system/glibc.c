@@ -1,0 +1,177 @@
+// Distributions build ld.so with different directories, and it has no interface that tells them
+// without running it. They are read from its constant strings.
+#include "analyzer/system/glibc.h"
+
+#include "analyzer/base/path.h"
+#include "analyzer/base/strings.h"
+#include "analyzer/system/image.h"
+#include "analyzer/system/query.h"
+
+// The minor versions of glibc in which the search changed.
+#define FIRST_WITH_CPU_PLATFORMS 26
+#define FIRST_WITH_LEVELS 33
+#define LAST_WITH_LEGACY_HWCAPS 36
+
+#define RELEASE_TEXT "release version 2."
+#define VERSION_PREFIX "GLIBC_2."
+#define HAS(feature) (__builtin_cpu_supports(feature) != 0)
+
+static bool is_system_directory(const char *text)
+{
+    return text && text[0] == '/' && text_ends_with(text, "/") && strstr(text, "/lib") &&
+           !strpbrk(text, " \n%");
+}
+
+// They lie one after the other, each with a final slash.
+static string_list default_directories(const struct mapping *file)
+{
+    string_list directories = {0};
+    for (size_t at = 1; at < file->size && !directories.count; at++) {
+        if (file->data[at] != '/' || file->data[at - 1])
+            continue;
+        for (const char *text; is_system_directory(text = mapping_string(file, at));
+             at += strlen(text) + 1)
+            strings_add(&directories, text_copy(text, strlen(text) - 1));
+    }
+    return directories;
+}
+
+// Before 2.33 ld.so does not state its release, but its file's name does.
+static unsigned minor_version(const struct image *image, const char *path)
+{
+    const char *stated =
+        memmem(image->file.data, image->file.size, RELEASE_TEXT, strlen(RELEASE_TEXT));
+    if (stated &&
+        mapping_string(&image->file, (uint64_t)((const uint8_t *)stated - image->file.data)))
+        return (unsigned)strtoul(stated + strlen(RELEASE_TEXT), NULL, 10);
+    char *real = realpath(path, NULL);
+    unsigned minor = real && text_starts_with(path_base(real), "ld-2.")
+                         ? (unsigned)strtoul(path_base(real) + strlen("ld-2."), NULL, 10)
+                         : 0;
+    free(real);
+    image_version_list versions = image_versions(image);
+    list_each(version, &versions)
+        if (!minor && text_starts_with(version->name, VERSION_PREFIX))
+            minor = FIRST_WITH_LEVELS - 1;
+    list_free(&versions);
+    return minor;
+}
+
+static bool cpu_is_haswell(void)
+{
+    return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt");
+}
+
+static bool cpu_has_avx512(void)
+{
+    return HAS("avx512f") && HAS("avx512cd") && HAS("avx512bw") && HAS("avx512dq") &&
+           HAS("avx512vl");
+}
+
+static void levels_add(string_list *subdirectories)
+{
+    if (cpu_has_avx512())
+        list_push(subdirectories, text_format("glibc-hwcaps/x86-64-v4"));
+    if (cpu_is_haswell())
+        list_push(subdirectories, text_format("glibc-hwcaps/x86-64-v3"));
+    if (HAS("sse4.2") && HAS("ssse3") && HAS("popcnt"))
+        list_push(subdirectories, text_format("glibc-hwcaps/x86-64-v2"));
+}
+
+// Every combination of the parts, counting down in binary.
+static void legacy_add(string_list *subdirectories, const char *platform, unsigned minor)
+{
+    const char *parts[4] = {"tls", platform};
+    unsigned count = 2;
+    if (minor >= FIRST_WITH_CPU_PLATFORMS && __builtin_cpu_is("intel") && cpu_has_avx512())
+        parts[count++] = "avx512_1";
+    if (minor >= FIRST_WITH_CPU_PLATFORMS)
+        parts[count++] = "x86_64";
+    for (unsigned chosen = (1U << count) - 1; chosen; chosen--) {
+        string_list names = {0};
+        for (unsigned i = 0; i < count; i++)
+            if (chosen >> (count - 1 - i) & 1)
+                list_push(&names, parts[i]);
+        char *subdirectory = strings_join(&names, "/");
+        if (!strings_add(subdirectories, subdirectory))
+            free(subdirectory);
+        list_free(&names);
+    }
+}
+
+static const char *lib_of(const string_list *directories)
+{
+    const char *lib = directories->count ? strstr(directories->items[0], "/lib") : NULL;
+    return lib ? lib + 1 : "lib64";
+}
+
+static void glibc_probe(struct buffer *out, const char *interpreter, const char *unused)
+{
+    (void)unused;
+    struct image image;
+    image_open(&image, interpreter);
+    unsigned minor = image.state == ELF_SOUND ? minor_version(&image, interpreter) : 0;
+    bool haswell =
+        minor >= FIRST_WITH_CPU_PLATFORMS && __builtin_cpu_is("intel") && cpu_is_haswell();
+    const char *platform = haswell ? "haswell" : "x86_64";
+    string_list directories = default_directories(&image.file);
+    string_list subdirectories = {0};
+    if (minor >= FIRST_WITH_LEVELS)
+        levels_add(&subdirectories);
+    if (minor <= LAST_WITH_LEGACY_HWCAPS)
+        legacy_add(&subdirectories, platform, minor);
+    char *version = text_format("2.%u", minor);
+    answer_put_text(out, interpreter);
+    answer_put_text(out, minor ? version : "");
+    answer_put_text(out, lib_of(&directories));
+    answer_put_text(out, platform);
+    answer_put_texts(out, &directories);
+    answer_put_texts(out, &subdirectories);
+    free(version);
+    strings_free(&directories);
+    strings_free(&subdirectories);
+    image_close(&image);
+}
+
+static void *glibc_decode(struct cursor *in)
+{
+    struct glibc *glibc = NEW(struct glibc);
+    glibc->interpreter = answer_text(in);
+    glibc->version = answer_text(in);
+    glibc->lib = answer_text(in);
+    glibc->platform = answer_text(in);
+    glibc->default_directories = answer_texts(in);
+    glibc->subdirectories = answer_texts(in);
+    return glibc;
+}
+
+const struct glibc *machine_glibc(struct machine *machine, const char *interpreter)
+{
+    static const struct query QUERY = {QUESTION_GLIBC, glibc_probe, glibc_decode};
+    return machine_ask(machine, &QUERY, interpreter, "");
+}
+
+static void subdirectories_probe(struct buffer *out, const char *directory, const char *interpreter)
+{
+    // A probe runs only on the machine that we are on.
+    static struct machine here = {.is_here = true};
+    const struct glibc *glibc = machine_glibc(&here, interpreter);
+    string_list found = {0};
+    list_each(name, &glibc->subdirectories) {
+        char *path = path_join(directory, *name);
+        struct stat file;
+        if (stat(path, &file) == 0)
+            list_push(&found, *name);
+        free(path);
+    }
+    answer_put_texts(out, &found);
+    list_free(&found);
+}
+
+const string_list *machine_subdirectories(struct machine *machine, const struct glibc *glibc,
+                                          const char *directory)
+{
+    static const struct query QUERY = {QUESTION_SUBDIRECTORIES, subdirectories_probe,
+                                       answer_decode_texts};
+    return machine_ask_texts(machine, &QUERY, directory, glibc->interpreter);
+}

@@ -1,0 +1,79 @@
+// Reads the headers of the fat binaries that nvcc embeds. They are never compressed.
+#include "analyzer/system/gpu_code.h"
+
+#include "analyzer/base/strings.h"
+#include "analyzer/system/disk.h"
+#include "analyzer/system/query.h"
+
+#define FATBIN_MAGIC 0xBA55ED50U
+#define FATBIN_VERSION 1
+#define KIND_PTX 1
+#define KIND_MACHINE_CODE 2
+#define FLAG_ONE_ARCHITECTURE (1U << 20) // sm_90a
+#define FLAG_ONE_FAMILY (1U << 21)       // sm_100f
+
+struct fatbin_header {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t header_size;
+    uint64_t size;
+};
+
+struct fatbin_entry {
+    uint16_t kind;
+    uint16_t version;
+    uint32_t header_size;
+    uint64_t size;
+    uint32_t unused[3];
+    uint32_t architecture;
+    uint32_t name[2];
+    uint64_t flags;
+};
+
+static void entries_read(const struct mapping *entries, string_list *names)
+{
+    struct fatbin_entry entry;
+    for (uint64_t at = 0; MAPPING_READ(entries, at, &entry) && entry.header_size >= sizeof entry &&
+                          entry.size <= entries->size;
+         at += entry.header_size + entry.size) {
+        if (entry.kind != KIND_PTX && entry.kind != KIND_MACHINE_CODE)
+            continue;
+        const char *suffix = entry.flags & FLAG_ONE_ARCHITECTURE ? "a"
+                             : entry.flags & FLAG_ONE_FAMILY     ? "f"
+                                                                 : "";
+        char *name = text_format("%s_%u%s", entry.kind == KIND_PTX ? "compute" : "sm",
+                                 entry.architecture, suffix);
+        if (!strings_add(names, name))
+            free(name);
+    }
+}
+
+static void gpu_code_probe(struct buffer *out, const char *path, const char *unused)
+{
+    static const uint32_t MAGIC = FATBIN_MAGIC;
+    (void)unused;
+    struct mapping file = disk_map(path);
+    string_list names = {0};
+    for (size_t at = 0; at < file.size;) {
+        const uint8_t *found = memmem(file.data + at, file.size - at, &MAGIC, sizeof MAGIC);
+        struct fatbin_header header;
+        if (!found || !MAPPING_READ(&file, (uint64_t)(found - file.data), &header))
+            break;
+        at = (size_t)(found - file.data) + sizeof header;
+        if (header.version != FATBIN_VERSION || header.header_size != sizeof header ||
+            !mapping_at(&file, at, header.size))
+            continue;
+        entries_read(&(struct mapping){file.data + at, header.size}, &names);
+        at += header.size;
+    }
+    strings_sort(&names);
+    answer_put_texts(out, &names);
+    strings_free(&names);
+    disk_unmap(&file);
+}
+
+const string_list *machine_gpu_code(struct machine *machine, const char *path)
+{
+    static const struct query QUERY = {QUESTION_GPU_CODE, gpu_code_probe, answer_decode_texts};
+    return machine_ask_texts(machine, &QUERY, path, "");
+}

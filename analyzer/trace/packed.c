@@ -1,0 +1,97 @@
+#include "analyzer/trace/packed.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <uthash.h>
+
+#include "analyzer/base/text.h"
+
+#define FIRST_LINE "gputrace pack 1\n"
+#define LAST_LINE "end\n"
+
+struct packed_file {
+    const char *name;
+    off_t offset;
+    size_t size;
+    UT_hash_handle hh;
+};
+
+void packed_begin(FILE *out)
+{
+    fputs(FIRST_LINE, out);
+}
+
+void packed_add(FILE *out, const char *name, const struct buffer *content)
+{
+    fprintf(out, "%zu %s\n", content->size, name);
+    if (content->size)
+        fwrite(content->data, 1, content->size, out);
+}
+
+void packed_end(FILE *out)
+{
+    fputs(LAST_LINE, out);
+}
+
+bool packed_is(const char *path)
+{
+    struct stat file;
+    FILE *in = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "re") : NULL;
+    char line[sizeof FIRST_LINE];
+    bool is_packed = in && fgets(line, sizeof line, in) && text_equal(line, FIRST_LINE);
+    if (in)
+        fclose(in);
+    return is_packed;
+}
+
+// False at the last line, and where the file is cut short or damaged.
+static bool entry_add(struct trace *trace, FILE *in, off_t total)
+{
+    char line[NAME_MAX + sizeof "18446744073709551615 \n"];
+    trace->is_cut_short = true;
+    if (!fgets(line, sizeof line, in))
+        return false;
+    trace->is_cut_short = !text_equal(line, LAST_LINE);
+    char *name;
+    size_t size = strtoull(line, &name, 10);
+    if (name == line || *name != ' ' || !text_ends_with(name, "\n") || size > TRACE_FILE_MAX_BYTES)
+        return false;
+    struct packed_file *file = NEW(struct packed_file);
+    file->name = text_copy(name + 1, strlen(name) - strlen(" \n"));
+    file->offset = ftello(in);
+    file->size = (off_t)size < total - file->offset ? size : (size_t)(total - file->offset);
+    HASH_ADD_KEYPTR(hh, trace->packed, file->name, strlen(file->name), file);
+    list_push(&trace->files, file->name);
+    return fseeko(in, (off_t)size, SEEK_CUR) == 0;
+}
+
+bool packed_list(struct trace *trace, struct error *err)
+{
+    FILE *in = fopen(trace->path, "re");
+    if (!in)
+        return error_set(err, "cannot open %s: %s", trace->path, strerror(errno));
+    struct stat whole;
+    if (fstat(fileno(in), &whole) == 0 && fseeko(in, (off_t)strlen(FIRST_LINE), SEEK_SET) == 0)
+        while (entry_add(trace, in, whole.st_size))
+            continue;
+    fclose(in);
+    return trace->packed ||
+           error_set(err, "%s is a packed trace, but is cut short at its start", trace->path);
+}
+
+bool packed_read(const struct trace *trace, const char *file, struct buffer *out, struct error *err)
+{
+    const struct packed_file *found;
+    HASH_FIND_STR(trace->packed, file, found);
+    out->size = 0;
+    if (!found)
+        return error_set(err, "%s holds no %s", trace->path, file);
+    FILE *in = fopen(trace->path, "re");
+    if (!in)
+        return error_set(err, "cannot open %s: %s", trace->path, strerror(errno));
+    if (fseeko(in, found->offset, SEEK_SET) == 0)
+        out->size = fread(buffer_reserve(out, found->size), 1, found->size, in);
+    fclose(in);
+    return true;
+}

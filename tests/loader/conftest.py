@@ -1,0 +1,12 @@
+"""The fixture of the loader's scenarios."""
+
+import pytest
+
+pytest.register_assert_rewrite("scenes")
+
+from scenes import Scene  # noqa: E402
+
+
+@pytest.fixture
+def scene(tmp_path):
+    return Scene(tmp_path)
