@@ -174,10 +174,10 @@ struct judgement blame_problem(const struct target *target)
     const struct process *process = target->linker->plan->process;
     if (!load->request.call)
         return (struct judgement){SEVERITY_ERROR, true};
-    if (strings_contain(&process->raised_errors, load->request.call->error))
-        return (struct judgement){SEVERITY_ERROR, false};
     if (blame_was_made_good(target->linker, load))
         return (struct judgement){SEVERITY_NOTE, false};
+    if (strings_contain(&process->raised_errors, load->request.call->error))
+        return (struct judgement){SEVERITY_ERROR, false};
     // A load that has no outcome took the process with it.
     bool failed =
         (process_failed(process) && !was_stopped_from_outside(process)) ||

@@ -1,8 +1,10 @@
 """`gputrace jupyter`, with a real ipykernel."""
 
 import json
+import re
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,10 @@ import pytest
 from stacks import PROGRAMS, SYSTEM_PYTHON, recorded
 from support import GPUTRACE, SHIM
 from support.fake_cuda import PYTHON_PRELUDE
+
+REPORT = "!gputrace report $GPUTRACE_DIR"
+PACKAGES = "site-packages"
+NEW_DIRECTORY = 'new "$HOME"'
 
 
 class Jupyter:
@@ -52,6 +58,61 @@ def test_stacks_name_the_cell(work, jupyter, fake_cuda):
     [trace] = work.path.glob("gputrace-*")
     [stack] = recorded(trace)["scale"]
     assert stack[:2] == [("<cell In[2]>", "step", 3), ("<cell In[3]>", "<module>", 2)]
+
+
+@pytest.fixture
+def stale_library(work):
+    """`import fastops` meets an old libdep first, or none without this environment."""
+    directories = {"old": "DEP_1", NEW_DIRECTORY: "DEP_2"}
+    for directory, version in directories.items():
+        script = work.write("versions", f"{version} {{ global: dep; }};")
+        dep = work.library(
+            f"{directory}/libdep.so", "void dep(void) {}", f"-Wl,--version-script={script}"
+        )
+    source = """#include <Python.h>
+        void dep(void);
+        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "core"};
+        PyObject *PyInit_core(void) { dep(); return PyModule_Create(&module); }"""
+    work.library(f"{PACKAGES}/fastops/core.so", source, dep, f"-I{sysconfig.get_path('include')}")
+    work.write(
+        f"{PACKAGES}/fastops/__init__.py",
+        """\
+        try:
+            from . import core
+        except ImportError:
+            raise RuntimeError("fastops is broken") from None
+        """,
+    )
+    path = ":".join(str(work / directory) for directory in directories)
+    return {"LD_LIBRARY_PATH": path, "PYTHONPATH": PACKAGES}
+
+
+def test_a_failed_import_is_an_error_only_while_it_ends_a_cell(work, jupyter, stale_library):
+    jupyter.add("--name", "traced")
+    caught = "try:\n    import fastops\nexcept RuntimeError:\n    pass"
+    cure = (
+        f"import ctypes; ctypes.CDLL({str(work / NEW_DIRECTORY / 'libdep.so')!r}); import fastops"
+    )
+    cells = [caught, "1 / 0", REPORT, "import fastops", REPORT, cure, REPORT]
+    _, _, before, raised, during, _, after = jupyter.run(*cells, env={"PYTHONPATH": PACKAGES})
+    assert "note[missing-library]" in before
+    assert raised == "RuntimeError"
+    assert "error[missing-library]: `import fastops`" in during
+    assert "--> <cell In[1]>:2" in during  # where it was first met
+    assert "No problems found" in after
+
+
+def test_the_fix_printed_for_kernel_json_cures_the_import(jupyter, stale_library):
+    jupyter.add("--name", "traced")
+    _, report = jupyter.run("import fastops", REPORT, env=stale_library)
+    assert "error[missing-symbol-version]" in report
+    assert f"Put this in {jupyter.file}" in report
+
+    printed = re.search(r'"env": \{.*?^ *\}', report, re.S | re.M)[0]
+    jupyter.edit(**json.loads(f"{{{printed}}}"))
+    imported, healthy = jupyter.run("import fastops", REPORT, env=stale_library)
+    assert imported == ""
+    assert "No problems found" in healthy
 
 
 def test_adding_it_again_keeps_the_users_changes(jupyter):
