@@ -77,23 +77,57 @@ void columns_write(struct columns_writer *writer, struct cursor events, struct b
     }
 }
 
+static void column_add(struct kind_columns *of_kind, struct column column)
+{
+    const uint8_t *bytes = column.numbers.at;
+    size_t size = cursor_left(&column.numbers);
+    of_kind->constant.field_count = column.field + 1;
+    if (column.delta || !size || bytes[0] >= 0x80 || memcmp(bytes, bytes + 1, size - 1) != 0) {
+        of_kind->varying[of_kind->varying_count++] = column;
+        return;
+    }
+    of_kind->constant.fields[column.field] = (uint64_t)bytes[0] << column.shift;
+    if (size < of_kind->events_left)
+        of_kind->events_left = size;
+}
+
+static void kind_reset(struct columns *columns, uint64_t kind)
+{
+    struct kind_columns *of_kind = &columns->of_kind[kind];
+    of_kind->constant = (struct event){.kind = (uint32_t)kind};
+    of_kind->events_left = SIZE_MAX;
+    of_kind->varying_count = 0;
+}
+
 bool columns_open(struct columns *columns, struct cursor in)
 {
-    memset(columns->field_count, 0, sizeof columns->field_count);
+    for (uint64_t kind = 0; kind < EVENT_MAX_KINDS; kind++)
+        kind_reset(columns, kind);
     columns->kinds = cursor_bytes(&in);
     while (cursor_left(&in)) {
         uint64_t kind = cursor_number(&in);
         size_t count = cursor_count(&in);
+        if (kind < EVENT_MAX_KINDS)
+            kind_reset(columns, kind);
         for (size_t i = 0; i < count; i++) {
             uint64_t coding = cursor_number(&in);
-            struct column column = {cursor_bytes(&in), 0, (coding >> 1) & 63, coding & 1};
-            if (kind < EVENT_MAX_KINDS && i < EVENT_MAX_FIELDS) {
-                columns->column[kind][i] = column;
-                columns->field_count[kind] = (uint8_t)(i + 1);
-            }
+            struct column column = {cursor_bytes(&in), 0, (coding >> 1) & 63, coding & 1,
+                                    (uint8_t)i};
+            if (kind < EVENT_MAX_KINDS && i < EVENT_MAX_FIELDS)
+                column_add(&columns->of_kind[kind], column);
         }
     }
     return !in.failed;
+}
+
+static inline uint64_t column_number(struct column *column, bool *failed)
+{
+    struct cursor *numbers = &column->numbers;
+    if (__builtin_expect(numbers->at < numbers->end && *numbers->at < 0x80, 1))
+        return *numbers->at++;
+    uint64_t value = cursor_number(numbers);
+    *failed |= numbers->failed;
+    return value;
 }
 
 bool columns_next(struct columns *columns, struct event *event)
@@ -105,14 +139,16 @@ bool columns_next(struct columns *columns, struct event *event)
         kind = cursor_number(&columns->kinds);
     } while (kind >= EVENT_MAX_KINDS);
 
-    *event = (struct event){.kind = (uint32_t)kind, .field_count = columns->field_count[kind]};
-    for (unsigned i = 0; i < event->field_count; i++) {
-        struct column *column = &columns->column[kind][i];
-        uint64_t value = cursor_number(&column->numbers);
+    struct kind_columns *of_kind = &columns->of_kind[kind];
+    bool failed = columns->kinds.failed || !of_kind->events_left--;
+    *event = of_kind->constant;
+    struct column *end = of_kind->varying + of_kind->varying_count;
+    for (struct column *column = of_kind->varying; column < end; column++) {
+        uint64_t value = column_number(column, &failed);
         if (column->delta)
             value = column->previous += (value >> 1) ^ -(value & 1);
-        event->fields[i] = value << column->shift;
-        columns->kinds.failed |= column->numbers.failed;
+        event->fields[column->field] = value << column->shift;
     }
-    return !columns->kinds.failed;
+    columns->kinds.failed = failed;
+    return !failed;
 }

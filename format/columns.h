@@ -15,12 +15,20 @@ struct column {
     uint64_t previous;
     uint8_t shift;
     bool delta;
+    uint8_t field;
+};
+
+// About half of all columns hold one small number throughout, and are read only once.
+struct kind_columns {
+    struct event constant;
+    size_t events_left; // that the constant columns have numbers for
+    size_t varying_count;
+    struct column varying[EVENT_MAX_FIELDS];
 };
 
 struct columns {
     struct cursor kinds;
-    uint8_t field_count[EVENT_MAX_KINDS];
-    struct column column[EVENT_MAX_KINDS][EVENT_MAX_FIELDS];
+    struct kind_columns of_kind[EVENT_MAX_KINDS];
 };
 
 struct column_draft {

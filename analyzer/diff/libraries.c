@@ -26,6 +26,13 @@ static const char *library_name(const struct object *object)
     return packages ? packages + strlen(PACKAGES_DIRECTORY) : path_base(object->path);
 }
 
+// What Triton and Inductor compile at run time never has the same build id twice.
+static bool object_is_incidental(const struct object *object)
+{
+    return object->flags & (OBJECT_VDSO | OBJECT_SHIM | OBJECT_FOR_TRACER) ||
+           strstr(object->path, "/.triton/") || strstr(object->path, "/torchinductor_");
+}
+
 static bool same_build(const struct object *a, const struct object *b)
 {
     if (a->linkage.build_id || b->linkage.build_id)
@@ -47,7 +54,7 @@ static void libraries_gather(library_list *libraries, struct map *library_of, en
     list_each(process, &recording->processes) {
         list_each(item, &(*process)->objects) {
             const struct object *object = *item;
-            if (!object || object->flags & (OBJECT_VDSO | OBJECT_SHIM | OBJECT_FOR_TRACER))
+            if (!object || object_is_incidental(object))
                 continue;
             uint64_t key = hash_text(0, library_name(object));
             struct library *library = map_pointer(library_of, key);

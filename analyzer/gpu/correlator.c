@@ -3,8 +3,6 @@
 #include "analyzer/gpu/queue.h"
 #include "analyzer/gpu/units.h"
 
-// The calls on either side of an id's time that it may belong to.
-#define NEIGHBOURS 2
 #define EARLY_IDS_MAX 4096
 // The middle of a call this short shows how far apart the clocks are.
 #define SHORT_CALL_NS (10 * MICROSECOND_NS)
@@ -39,17 +37,18 @@ static uint64_t call_distance_ns(const struct open_call *call, uint64_t time_ns)
     return excess(call->start_ns, time_ns) + excess(time_ns, call->end_ns);
 }
 
-static bool call_is_open(const struct thread_calls *thread, uint64_t at)
+static bool call_is_kept(const struct thread_calls *thread, uint64_t at)
 {
-    return at >= thread->calls.head && at < thread->calls.tail &&
-           !queue_at(&thread->calls, at)->matched;
+    return at >= thread->calls.head && at < thread->calls.tail;
 }
 
-// The queue's tail if no call is near enough.
+// The queue's tail if no call is near enough, or the nearest has its id: to take the next one
+// would shift every later id too.
 static uint64_t call_nearest(const struct thread_calls *thread, uint64_t time_ns)
 {
-    if (call_is_open(thread, thread->next) &&
-        !call_distance_ns(queue_at(&thread->calls, thread->next), time_ns))
+    if (call_is_kept(thread, thread->next) && !queue_at(&thread->calls, thread->next)->matched &&
+        call_distance_ns(queue_at(&thread->calls, thread->next), time_ns) <=
+            EVENT_CORRELATION_TICK_NS)
         return thread->next;
     uint64_t low = thread->calls.head;
     for (uint64_t high = thread->calls.tail; low < high;) {
@@ -61,8 +60,8 @@ static uint64_t call_nearest(const struct thread_calls *thread, uint64_t time_ns
     }
     uint64_t nearest = thread->calls.tail;
     uint64_t nearest_ns = CLOCK_SLACK_NS;
-    for (uint64_t at = excess(low, NEIGHBOURS); at < low + NEIGHBOURS; at++) {
-        if (!call_is_open(thread, at))
+    for (uint64_t at = excess(low, 1); at <= low; at++) {
+        if (!call_is_kept(thread, at))
             continue;
         uint64_t distance_ns = call_distance_ns(queue_at(&thread->calls, at), time_ns);
         if (distance_ns < nearest_ns) {
@@ -70,7 +69,9 @@ static uint64_t call_nearest(const struct thread_calls *thread, uint64_t time_ns
             nearest_ns = distance_ns;
         }
     }
-    return nearest;
+    return call_is_kept(thread, nearest) && !queue_at(&thread->calls, nearest)->matched
+               ? nearest
+               : thread->calls.tail;
 }
 
 // False if its call may be still to come.
@@ -98,8 +99,9 @@ void correlator_call(struct correlator *correlator, const struct event_call *cal
                      uint64_t position)
 {
     struct thread_calls *thread = thread_find(correlator, call->thread);
-    while (queue_count(&thread->calls) &&
-           queue_at(&thread->calls, thread->calls.head)->position < correlator->first_position)
+    // One forgotten call stays, to take the ids of those before it.
+    while (queue_count(&thread->calls) > 1 &&
+           queue_at(&thread->calls, thread->calls.head + 1)->position < correlator->first_position)
         thread->calls.head++;
     *queue_push(&thread->calls) =
         (struct open_call){call->start_ns, call->start_ns + call->duration_ns, position, false};

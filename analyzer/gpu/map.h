@@ -21,8 +21,9 @@ struct map {
 // Composite keys are identified by their hash alone: 64 bits do not collide in one trace.
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash + HASH_GOLDEN_RATIO) ^ value;
-    hash = (hash ^ (hash >> 29)) * HASH_GOLDEN_RATIO;
+    // `hash` is scrambled first, because it may be a small number or an address, as `value` is.
+    hash = (hash + 1) * HASH_GOLDEN_RATIO;
+    hash = (hash ^ (hash >> 29) ^ value) * HASH_GOLDEN_RATIO;
     return hash ^ (hash >> 32);
 }
 

@@ -15,7 +15,7 @@
 #define MIN_COVERAGE 0.4
 #define MIN_RANGE_COVERAGE 0.85
 // The symbols that a period must have, as a part of the best one's. Logging has fewer.
-#define MIN_SUPPORT 0.15
+#define MIN_SUPPORT 0.25
 // Warm-up takes at most a third of the steps. A caching allocator fills up in the first few.
 #define WARM_UP_MOST_PART 3
 #define ALLOCATING_STEPS 3

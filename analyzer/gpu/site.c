@@ -32,14 +32,20 @@ static uint64_t object_hash(struct site_uses *uses, const struct object *object)
     return hash;
 }
 
+static inline uint64_t pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+// Mixed as a tree, whose branches the processor computes at once.
 static inline uint64_t traits_hash(const struct site *site)
 {
     const struct shape *shape = &site->shape;
-    uint64_t hash = site->kind | site->direction << 8 | site->pageable << 16 |
-                    site->in_graph << 17 | (uint64_t)shape->dynamic_shared_bytes << 32;
-    for (size_t i = 0; i < COUNT_OF(shape->grid); i++)
-        hash = hash_mix(hash, (uint64_t)shape->grid[i] << 32 | shape->block[i]);
-    return hash;
+    uint32_t flags =
+        site->kind | site->direction << 8 | site->pageable << 16 | site->in_graph << 17;
+    return hash_mix(
+        hash_mix(pair(shape->grid[0], shape->block[0]), pair(shape->grid[1], shape->block[1])),
+        hash_mix(pair(shape->grid[2], shape->block[2]), pair(shape->dynamic_shared_bytes, flags)));
 }
 
 // The same in every process.
@@ -59,12 +65,10 @@ static uint64_t site_identity(struct site_uses *uses, const struct site *site)
 // Quick to compute, but holds within one process only.
 static uint64_t site_key(const struct site *site)
 {
-    uint64_t what =
-        hash_mix(hash_mix((uintptr_t)site->name, (uintptr_t)site->code), (uintptr_t)site->function);
-    uint64_t where =
-        hash_mix(hash_mix((uintptr_t)site->python_frame, (uintptr_t)site->native_stack),
-                 (uintptr_t)site->range);
-    return hash_mix(hash_mix(what, traits_hash(site)), where);
+    uint64_t what = hash_mix((uintptr_t)site->name, (uintptr_t)site->code);
+    uint64_t where = hash_mix((uintptr_t)site->python_frame, (uintptr_t)site->native_stack);
+    uint64_t how = hash_mix((uintptr_t)site->function, (uintptr_t)site->range);
+    return hash_mix(hash_mix(what, where), hash_mix(how, traits_hash(site)));
 }
 
 static struct site *site_share(struct site_uses *uses, const struct site *wanted)

@@ -27,7 +27,7 @@ struct gpu_step {
     uint64_t host_ns;  // from its first call to the next step's
     uint64_t kernels;
     uint64_t memory_bytes; // allocated on devices when it ended
-    // On the device, from the end of the step before to the end of this one.
+    // On the device, from its first work to the next step's.
     struct split split;
     struct stall longest_stall;
 };

@@ -72,14 +72,25 @@ static void work_start(struct timeline *timeline, const struct queued_work *work
     // Work without times may have filled the gap before this.
     bool unknown = work->untimed_before > timeline->untimed_swept;
     if (unknown)
-        step_numbered(timeline, work->step)->untimed = true;
+        step_numbered(timeline, work->step)->untimed =
+            step_numbered(timeline, timeline->leader.step)->untimed = true;
     if (unknown || !timeline->now_ns) {
         timeline->untimed_swept = work->untimed_before;
         timeline->now_ns = MAX(timeline->now_ns, work->start_ns);
     }
-    struct gap gap = {timeline->now_ns, MAX(timeline->now_ns, work->start_ns), work->call_end_ns,
-                      work->launcher,   step_numbered(timeline, work->step),   work->steady,
-                      timeline->steady};
+    uint64_t end_ns = MAX(timeline->now_ns, work->start_ns);
+    // A gap between two steps belongs to the one in which the host spent most of it.
+    bool is_earlier = work->step > timeline->leader.step &&
+                      step_numbered(timeline, work->step)->start_ns >
+                          timeline->now_ns + (end_ns - timeline->now_ns) / 2;
+    const struct queued_work *owner = is_earlier ? &timeline->leader : work;
+    struct gap gap = {.start_ns = timeline->now_ns,
+                      .end_ns = end_ns,
+                      .call_end_ns = work->call_end_ns,
+                      .launcher = work->launcher,
+                      .step = step_numbered(timeline, owner->step),
+                      .steady = owner->steady,
+                      .total = timeline->steady};
     blame_gap(&timeline->blame, &gap);
     timeline->now_ns = gap.end_ns;
     if (work->step >= timeline->leader.step)

@@ -1,0 +1,90 @@
+"""`diff`: change against noise, and the cause of a change."""
+
+import random
+
+import pytest
+
+from support.synthetic import MS
+
+
+def record(trace, gemm_ns=10 * MS, blas="/env/libcublas.so.13", build="1", steps=40, **options):
+    jitter = random.Random(trace.path.name)
+    with trace.process(**options) as program:
+        program.library("/env/libz.so.1")
+        for _ in range(steps):
+            duration = int(gemm_ns * jitter.uniform(0.97, 1.03))
+            program.at(1).launch("gemm", duration, library=blas, build=build)
+            program.at(2).launch("relu", 2 * MS, library="/env/libops.so")
+            program.wait()
+
+
+def test_two_runs_of_one_program_do_not_differ(work, trace, other):
+    record(trace, env={"GPUTRACE_DIR": "a", "LD_PRELOAD": "/a/libgputrace.so"})
+    record(other, steps=70, env={"GPUTRACE_DIR": "b", "LD_PRELOAD": "/b/libgputrace.so"})
+    assert not work.json("diff", trace.path, other.path)["changed"]
+    result = work.gputrace("diff", "--fail-above=0%", trace.path, other.path, status=0)
+    assert "Nothing changed." in result.stdout
+
+
+def test_a_swapped_library_is_named_with_its_kernel_and_variable(work, trace, other):
+    record(trace)
+    record(other, 13 * MS, "/old/libcublas.so.13", "2", env={"LD_LIBRARY_PATH": "/old"})
+    diff = work.json("diff", trace.path, other.path)
+    assert diff["time"]["change"] == pytest.approx(0.25, abs=0.02)
+    assert [kernel["short_name"] for kernel in diff["kernels"]] == ["gemm"]
+    (library,) = diff["libraries"]
+    assert (library["after"]["path"], library["changed_kernel"]) == ("/old/libcublas.so.13", "gemm")
+    assert diff["settings"] == [
+        {"kind": "variable", "name": "LD_LIBRARY_PATH", "before": None, "after": "/old"}
+    ]
+    text = work.gputrace("diff", trace.path, other.path, status=0).stdout
+    assert "libcublas.so.13 changed, and so did the time of its kernel gemm" in text
+
+
+def test_the_same_build_from_another_path_is_no_change(work, trace, other):
+    record(trace)
+    record(other, blas="/copy/libcublas.so.13")
+    assert work.json("diff", trace.path, other.path)["libraries"] == []
+
+
+@pytest.mark.parametrize(
+    ("gemm_ns", "limit", "status"), [(13 * MS, "5%", 1), (13 * MS, "30%", 0), (5 * MS, "5%", 0)]
+)
+def test_the_gate(work, trace, other, gemm_ns, limit, status):
+    record(trace)
+    record(other, gemm_ns)
+    assert work.gputrace("diff", "--fail-above", limit, trace.path, other.path).returncode == status
+
+
+def test_the_gate_does_not_pass_a_run_that_died_early(work, trace, other):
+    record(trace)
+    record(other, steps=1)
+    result = work.gputrace("diff", "--fail-above=5%", trace.path, other.path, status=2)
+    assert "steady steps" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [("a", "two traces"), ("--fail-above=0.05 a b", "such as 5%"), ("absent b", "absent")],
+)
+def test_wrong_calls(work, arguments, complaint):
+    assert complaint in work.gputrace("diff", *arguments.split(), status=2).stderr
+
+
+def test_a_working_environment_against_a_failing_one(work):
+    for directory, versions in {"new": "V1 {}; V2 { f; };", "old": "V1 { f; };"}.items():
+        script = work.write(f"{directory}.map", versions)
+        work.library(
+            f"{directory}/libdep.so", "int f(void) { return 0; }", f"-Wl,--version-script={script}"
+        )
+    plugin = work.library("plugin.so", "int f(void); int g(void) { return f(); }", "-Lnew", "-ldep")
+    host = work.program(
+        "host", "#include <dlfcn.h>\nint main(int c, char **v) { return !dlopen(v[1], RTLD_NOW); }"
+    )
+    traces = [
+        work.trace([host, plugin], {"LD_LIBRARY_PATH": work / d}).trace for d in ["new", "old"]
+    ]
+    diff = work.json("diff", *traces)
+    assert diff["verdict"].startswith("Only B fails")
+    assert [finding["code"] for finding in diff["findings"]["after"]] == ["missing-symbol-version"]
+    assert [setting["name"] for setting in diff["settings"]] == ["LD_LIBRARY_PATH", "ending"]

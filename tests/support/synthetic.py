@@ -1,0 +1,298 @@
+"""Traces written from Python, with exact times: for what a fake driver cannot stage.
+
+    with Trace(work / "trace").process() as program:
+        for _ in range(20):
+            program.at(12).launch("scale", 2 * MS)
+            program.at(13).wait()
+
+A Program keeps the host's clock and each stream's, as a GPU would: a call takes CALL_NS, and its
+work starts LATENCY_NS after it returns or when the stream is free. CUPTI's events are held back
+until `deliver`, or the end.
+"""
+
+import contextlib
+import struct
+from collections import defaultdict
+from pathlib import Path
+
+US, MS, SECOND = 10**3, 10**6, 10**9
+MIB = 1 << 20
+CALL_NS = 4 * US
+LATENCY_NS = 1 * US
+SCRIPT = "/home/u/train.py"
+TORCH = "/env/lib/python3.12/site-packages/torch/nn/functional.py"
+
+# The numbers of format/records.h and format/events.h.
+IMAGE, COMMAND, VARIABLE, EXIT, CHILD_END, STRING, NATIVE_STACK, OBJECT = range(1, 9)
+CUDA, TIMING_RECORD, FAILURE_RECORD, DEVICE, PYTHON_FRAME, KERNEL_RECORD = range(12, 18)
+LAUNCH, GRAPH_LAUNCH, COPY_CALL, MEMSET_CALL, ALLOCATION, FREE, WAIT = range(1, 8)
+SETUP, FAILURE, BLOCKING = range(10, 13)
+CORRELATION, KERNEL, COPY, MEMSET, JIT = range(24, 29)
+RANGE, TIMING, DROPPED, HEARTBEAT = range(40, 44)
+TIMING_STATES = {"on": 1, "off": 2, "no-cupti": 3, "failed": 4, "yielded": 5, "sampled": 6}
+TO_DEVICE, TO_HOST = 1, 2
+DEVICE_MEMORY, PINNED, PAGEABLE = 1, 4, 9
+RECORDS, COLUMNS = 1, 2
+ZSTD_BLOCK_BYTES = 1 << 17
+
+
+def number(value):
+    out = bytearray()
+    while value >= 0x80:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*out, value])
+
+
+def encode(*fields):
+    """Numbers, and texts with their lengths."""
+    texts = (field.encode() if isinstance(field, str) else field for field in fields)
+    return b"".join(number(f) if isinstance(f, int) else number(len(f)) + f for f in texts)
+
+
+def frame(content, sequence, raw, times=(0,)):
+    """A header, and a zstd frame of uncompressed blocks."""
+    packed = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(raw))
+    for start in range(0, len(raw), ZSTD_BLOCK_BYTES):
+        block = raw[start : start + ZSTD_BLOCK_BYTES]
+        is_last = start + ZSTD_BLOCK_BYTES >= len(raw)
+        packed += (len(block) << 3 | is_last).to_bytes(3, "little") + block
+    sizes = [sequence, min(times), max(times), len(packed), len(raw)]
+    header = struct.pack("<IIIHHQQQII", 0x184D2A57, 44, 0x63727467, 1, content, *sizes)
+    checksum = 2166136261
+    for byte in header:
+        checksum = (checksum ^ byte) * 16777619 & 0xFFFFFFFF
+    return header + struct.pack("<I", checksum) + packed
+
+
+def columns(events):
+    by_kind = defaultdict(list)
+    for kind, *fields in events:
+        by_kind[kind].append(fields)
+    raw = encode(bytes(kind for kind, *_ in events))
+    for kind, rows in by_kind.items():
+        raw += encode(kind, len(rows[0]))
+        raw += b"".join(encode(0, encode(*column)) for column in zip(*rows, strict=True))
+    return raw
+
+
+class Program:
+    """One process. `timing` is a key of TIMING_STATES, and `boot_ns` sets its host's clock."""
+
+    def __init__(self, pid, host="node", boot_ns=1000 * SECOND, timing="on", env=None, rank=None):
+        self.image = f"{host}-{pid}-1"
+        self.pid = self.thread = pid
+        self.start_ns = self.now = boot_ns
+        self.timed = timing == "on"
+        self.records, self.events, self.late = [], [], []
+        self.numbers = defaultdict(dict)
+        self.free_at = defaultdict(int)
+        self.frame = self.stack = self.capturing = self.device = self.skew_ns = 0
+        self.correlation = 1
+        self.graphs = {}
+        self.status = 0  # None if it never exits
+        self.frame_events = 10000
+        self.record(
+            IMAGE,
+            pid,
+            1,
+            boot_ns,
+            10**18 + pid,
+            host,
+            "run",
+            "/env/bin/python",
+            "/home/u",
+            "2.36",
+            "",
+            0,
+        )
+        self.record(COMMAND, 2, "python", "train.py")
+        for name, value in {**({} if rank is None else {"RANK": rank}), **(env or {})}.items():
+            self.record(VARIABLE, name, str(value))
+        self.record(CUDA, 0, 0, 13000)
+        self.timing(timing)
+        self.record(DEVICE, 0, "Test GPU", 9, 0, 132, 80 << 30, 2048, 32, 65536, 233472)
+
+    def record(self, kind, *fields):
+        self.records.append(encode(kind, encode(*fields)))
+
+    def numbered(self, kind, *fields):
+        known = self.numbers[kind]
+        if fields not in known:
+            known[fields] = len(known) + 1
+            self.record(kind, known[fields], *fields)
+        return known[fields]
+
+    def string(self, text):
+        return self.numbered(STRING, text) if text else 0
+
+    def library(self, path, build="1"):
+        identity, no_needs = [0, 0, 0, 0], [0, 0, 0]
+        soname = Path(path).name
+        return self.numbered(
+            OBJECT, 0, 0, 0, str(path), soname, *identity, build, 0, soname, "", "", *no_needs
+        )
+
+    def timing(self, state, detail=""):
+        self.record(TIMING_RECORD, self.now - self.start_ns, TIMING_STATES[state], detail, 130000)
+        self.timed = state == "on"
+
+    def window(self, is_open):
+        self.timed = is_open
+        self.events.append((TIMING, self.now, 2 * is_open))
+
+    def at(self, line, *inner, file=SCRIPT, function="main"):
+        """Later calls come from this line, through the `inner` (file, function, line) frames."""
+        self.frame = 0
+        for frame_file, name, frame_line in [(file, function, line), *inner]:
+            where = [self.string(frame_file), self.string(name), frame_line]
+            self.frame = self.numbered(PYTHON_FRAME, self.frame, *where)
+        return self
+
+    def host(self, ns):
+        self.now += ns
+
+    def call(self, kind, function, *fields, ns=CALL_NS, stream=1):
+        where = [self.thread, self.string(function), stream, self.frame, self.stack]
+        self.events.append((kind, self.now, ns, *where, *fields))
+        self.now += ns
+
+    def work_call(self, kind, function, *fields, node=0, ns=CALL_NS, stream=1):
+        self.correlation = (self.correlation + 3) % 2**32
+        if self.timed:
+            middle = (self.now + ns // 2 + self.skew_ns) // 512 * 512
+            self.late.append((CORRELATION, middle, self.thread, self.correlation))
+        self.call(kind, function, self.capturing, node, *fields, ns=ns, stream=stream)
+
+    def run(self, kind, ns, *fields, stream=1, graph=(0, 0), start=None):
+        """`ns` is None for work that never ends."""
+        start = start or max(self.now + LATENCY_NS, self.free_at[stream])
+        self.free_at[stream] = start + (10**15 if ns is None else ns)
+        if self.timed and self.free_at[stream] < 10**15:
+            self.late.append(
+                (kind, start, ns, self.correlation, self.device, stream, *graph, *fields)
+            )
+
+    def launch(
+        self,
+        name,
+        ns,
+        blocks=1024,
+        threads=256,
+        stream=1,
+        library=None,
+        build="1",
+        registers=32,
+        shared=0,
+    ):
+        code = [1, self.library(library, build)] if library else [0, 0]
+        kernel = self.numbered(KERNEL_RECORD, self.string(name), *code, 0, 90, 90, registers, 0)
+        shape = [blocks, 1, 1, threads, 1, 1]
+        ran = [self.string(name), *shape, registers, 0, shared]
+        if self.capturing:
+            self.graphs[self.capturing].append((ns, ran))
+        node = (
+            len(self.graphs.get(self.capturing, [])) if self.capturing and self.numbers_nodes else 0
+        )
+        self.work_call(LAUNCH, "cuLaunchKernel", kernel, *shape, shared, node=node, stream=stream)
+        if not self.capturing:
+            self.run(KERNEL, ns, *ran, stream=stream)
+
+    @contextlib.contextmanager
+    def capture(self, graph, numbers_nodes=True):
+        self.capturing, self.numbers_nodes, self.graphs[graph] = graph, numbers_nodes, []
+        yield
+        self.capturing = 0
+
+    def replay(self, graph, knows_source=True):
+        self.work_call(GRAPH_LAUNCH, "cuGraphLaunch", 0x7000 + graph, graph * knows_source)
+        for node, (ns, ran) in enumerate(self.graphs[graph], 1):
+            self.run(KERNEL, ns, *ran, graph=(graph, node))
+
+    def copy(
+        self,
+        size,
+        ns,
+        direction=TO_DEVICE,
+        pageable=False,
+        synchronous=False,
+        source=None,
+        stream=1,
+    ):
+        function = "cuMemcpyHtoD" if direction == TO_DEVICE else "cuMemcpyDtoH"
+        function += "" if synchronous else "Async"
+        start = max(self.now + CALL_NS, self.free_at[stream])
+        call_ns = start + ns - self.now if pageable or synchronous else CALL_NS
+        fields = [size, direction, source or self.now, 0x5000]
+        self.work_call(COPY_CALL, function, *fields, ns=call_ns, stream=stream)
+        sides = [PAGEABLE if pageable else PINNED, DEVICE_MEMORY][
+            :: 1 if direction == TO_DEVICE else -1
+        ]
+        self.run(COPY, ns, size, direction, *sides, stream=stream, start=start)
+
+    def drain_ns(self):
+        return max([0, *(free - self.now for free in self.free_at.values())])
+
+    def wait(self):
+        self.call(WAIT, "cuCtxSynchronize", 0, ns=self.drain_ns() + US, stream=0)
+
+    def block(self, seconds):
+        """Begins a wait that does not return."""
+        self.call(BLOCKING, "cuCtxSynchronize", ns=0, stream=0)
+        self.live(seconds)
+
+    def live(self, seconds):
+        self.deliver()
+        for _ in range(seconds):
+            self.now += SECOND
+            self.events.append((HEARTBEAT, self.now))
+        self.status = None
+
+    def allocate(self, address, size, ns=CALL_NS, kind=DEVICE_MEMORY):
+        self.call(ALLOCATION, "cuMemAlloc", kind, address, size, self.device + 1, ns=ns, stream=0)
+
+    def free(self, address):
+        self.call(
+            FREE, "cuMemFree", DEVICE_MEMORY, address, 0, 1, ns=self.drain_ns() + CALL_NS, stream=0
+        )
+
+    def load_module(self, ns):
+        self.call(SETUP, "cuModuleLoadData", 2, 0, ns=ns, stream=0)
+
+    def fail(self, function, result, name, size=0, kernel=""):
+        texts = [self.string(function), result, self.string(name), self.string(kernel)]
+        self.call(
+            FAILURE, function, self.numbered(FAILURE_RECORD, 0, *texts, 0, self.frame, 0), size
+        )
+
+    @contextlib.contextmanager
+    def range(self, name):
+        self.events.append((RANGE, self.now, self.thread, 1, self.string(name), 0, 0))
+        yield
+        self.events.append((RANGE, self.now, self.thread, 2, 0, 0, 0))
+
+    def deliver(self):
+        self.events += self.late
+        self.late = []
+
+    def write(self, directory):
+        self.deliver()
+        if self.status is not None:
+            self.record(EXIT, self.now - self.start_ns, self.status)
+        (directory / f"{self.image}.journal").write_bytes(frame(RECORDS, 1, b"".join(self.records)))
+        for index, start in enumerate(range(0, len(self.events), self.frame_events), 1):
+            events = self.events[start : start + self.frame_events]
+            content = frame(COLUMNS, index, columns(events), [event[1] for event in events])
+            (directory / f"{self.image}.{index}.events").write_bytes(content)
+
+
+class Trace:
+    def __init__(self, path):
+        self.path = path
+        self.path.mkdir(exist_ok=True)
+
+    @contextlib.contextmanager
+    def process(self, **options):
+        program = Program(100 + len(list(self.path.glob("*.journal"))), **options)
+        yield program
+        program.write(self.path)
