@@ -4,10 +4,13 @@
 file(GLOB_RECURSE ANALYZER_SOURCES CONFIGURE_DEPENDS analyzer/*.c)
 list(FILTER ANALYZER_SOURCES EXCLUDE REGEX "/analyzer/cli/main.c$")
 add_library(analyzer STATIC ${ANALYZER_SOURCES} ${FORMAT_SOURCES})
-target_link_libraries(analyzer PUBLIC ${ZSTD_ARCHIVE} ${JANSSON_ARCHIVE} ${IBERTY_ARCHIVE} m pthread)
+target_link_libraries(analyzer PUBLIC ${ZSTD_ARCHIVE} ${JANSSON_ARCHIVE} ${IBERTY_ARCHIVE}
+                      ${SQLITE_ARCHIVE} m pthread)
 
 add_executable(gputrace analyzer/cli/main.c)
 target_link_libraries(gputrace PRIVATE analyzer)
+# See analyzer/render/export/sqlite.c.
+target_link_options(gputrace PRIVATE LINKER:--wrap=dlopen)
 if(GPUTRACE_STATIC)
   target_link_options(gputrace PRIVATE -static-pie)
 endif()

@@ -11,6 +11,7 @@ extern const struct command LIBS_COMMAND;
 extern const struct command WHY_COMMAND;
 extern const struct command CHECK_COMMAND;
 extern const struct command PACK_COMMAND;
+extern const struct command EXPORT_COMMAND;
 extern const struct command KERNELS_COMMAND;
 extern const struct command STEPS_COMMAND;
 extern const struct command MEMORY_COMMAND;
@@ -19,9 +20,9 @@ extern const struct command JUPYTER_COMMAND;
 extern const struct command EXPLAIN_COMMAND;
 
 static const struct command *const COMMANDS[] = {
-    &RUN_COMMAND,   &REPORT_COMMAND,  &LIBS_COMMAND,  &WHY_COMMAND,
-    &CHECK_COMMAND, &KERNELS_COMMAND, &STEPS_COMMAND, &MEMORY_COMMAND,
-    &DIFF_COMMAND,  &JUPYTER_COMMAND, &PACK_COMMAND,  &EXPLAIN_COMMAND,
+    &RUN_COMMAND,     &REPORT_COMMAND, &LIBS_COMMAND,    &WHY_COMMAND,  &CHECK_COMMAND,
+    &KERNELS_COMMAND, &STEPS_COMMAND,  &MEMORY_COMMAND,  &DIFF_COMMAND, &JUPYTER_COMMAND,
+    &EXPORT_COMMAND,  &PACK_COMMAND,   &EXPLAIN_COMMAND,
 };
 
 static void usage_print(FILE *out)

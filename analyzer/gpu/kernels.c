@@ -34,7 +34,7 @@ static int group_compare(const void *a, const void *b)
     return order ? order : strcmp(first->label, second->label);
 }
 
-static const char *site_library(const struct site *site)
+const char *site_library(const struct site *site)
 {
     const struct kernel_code *code = site->code;
     return !code          ? NULL

@@ -44,6 +44,8 @@ kernel_list kernels_collect(const site_list *sites);
 // Groups the kernel sites among `sites`, hottest first.
 group_list sites_group(const site_list *sites, enum grouping by);
 void groups_free(group_list *groups);
+// The file that supplied the code of a kernel site; NULL if unknown.
+const char *site_library(const struct site *site);
 // Its time in steady steps, with an estimate for the launches that were not timed.
 uint64_t site_steady_ns(const struct site *site);
 // "grid 128x4 block 256", newly allocated.

@@ -18,21 +18,28 @@ static bool event_closes(const struct event_range *event, const struct event_ran
            opened->thread == event->thread && opened->domain == event->domain;
 }
 
+const struct open_range *ranges_closed_by(const struct ranges *ranges,
+                                          const struct event_range *event)
+{
+    for (size_t i = ranges->open.count; i--;)
+        if (event_closes(event, &ranges->open.items[i].opened))
+            return &ranges->open.items[i];
+    return NULL;
+}
+
 void ranges_apply(struct ranges *ranges, const struct event_range *event)
 {
     if (event->action == RANGE_PUSH || event->action == RANGE_START) {
         if (ranges->open.count == OPEN_MAX)
             range_remove(ranges, 0);
         list_push(&ranges->open,
-                  (struct open_range){*event, process_string(ranges->process, event->name)});
+                  (struct open_range){.opened = *event,
+                                      .name = process_string(ranges->process, event->name)});
         return;
     }
-    for (size_t i = ranges->open.count; i--;) {
-        if (event_closes(event, &ranges->open.items[i].opened)) {
-            range_remove(ranges, i);
-            return;
-        }
-    }
+    const struct open_range *closed = ranges_closed_by(ranges, event);
+    if (closed)
+        range_remove(ranges, (size_t)(closed - ranges->open.items));
 }
 
 const char *ranges_current(const struct ranges *ranges, uint64_t thread)

@@ -7,6 +7,7 @@
 struct open_range {
     struct event_range opened;
     const char *name;
+    bool is_shown; // for those who export it
 };
 
 // Starts as zeros, but for the first field.
@@ -16,6 +17,9 @@ struct ranges {
 };
 
 void ranges_apply(struct ranges *ranges, const struct event_range *event);
+// The range that `event` would close, or NULL.
+const struct open_range *ranges_closed_by(const struct ranges *ranges,
+                                          const struct event_range *event);
 // The innermost on that thread. A thread with none, such as autograd's, works for the others, and
 // gets the newest range of all. NULL if none is open.
 const char *ranges_current(const struct ranges *ranges, uint64_t thread);

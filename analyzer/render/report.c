@@ -45,13 +45,19 @@ static string_list health_notes(const struct report *report)
     return notes;
 }
 
-static void health_print(FILE *out, const struct report *report)
+string_list report_health(const struct report *report)
 {
     string_list notes = health_notes(report);
     if (report->dropped_events)
         list_push(&notes,
                   text_format("%s event%s dropped", figure_count(report->dropped_events).text,
                               report->dropped_events == 1 ? " was" : "s were"));
+    return notes;
+}
+
+static void health_print(FILE *out, const struct report *report)
+{
+    string_list notes = report_health(report);
     if (notes.count)
         terminal_line(out, "%s:", report->recording ? "Trace health" : "Not known");
     else if (report->recording)

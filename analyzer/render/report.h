@@ -5,4 +5,6 @@
 #include "analyzer/render/json.h"
 
 void report_print(FILE *out, const struct report *report);
+// What was lost or is not known, one sentence each, in a new list.
+string_list report_health(const struct report *report);
 json_t *report_json(const struct report *report);

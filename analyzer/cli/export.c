@@ -1,0 +1,136 @@
+// gputrace export
+#include "analyzer/render/export/export.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analyzer/base/strings.h"
+#include "analyzer/cli/filter_options.h"
+#include "analyzer/render/export/tables.h"
+#include "analyzer/render/report.h"
+#include "analyzer/render/terminal.h"
+
+#define FORMAT_NAMES "perfetto, kineto, sqlite or csv"
+
+static const struct format {
+    const char *name;
+    bool (*write)(struct export_job *job);
+    bool has_tables;
+    bool is_text; // and so may be several files
+} FORMATS[] = {
+    {"perfetto", export_perfetto, false, false},
+    {"kineto", export_kineto, false, true},
+    {"sqlite", export_sqlite, true, false},
+    {"csv", export_csv, true, true},
+};
+
+static const struct format *format_read(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
+        if (strcasecmp(FORMATS[i].name, name) == 0)
+            return &FORMATS[i];
+    command_fail("--format takes " FORMAT_NAMES ", not `%s`", name);
+}
+
+static const struct table_form *table_read(const char *name)
+{
+    string_list names = {0};
+    for (enum table_id table = 0; table < TABLE_COUNT; table++) {
+        if (text_equal(TABLE_FORMS[table].name, name))
+            return &TABLE_FORMS[table];
+    }
+    for (enum table_id table = 0; table < TABLE_COUNT; table++)
+        list_push(&names, TABLE_FORMS[table].name);
+    command_fail("there is no table `%s`; the tables are %s", name, strings_join(&names, ", "));
+}
+
+static void job_check(struct export_job *job, const struct format *format)
+{
+    if (!format)
+        command_fail("export needs --format, which takes " FORMAT_NAMES);
+    if (!job->path || !*job->path)
+        command_fail("export needs -o FILE; see `gputrace export --help`");
+    if (job->table && !format->has_tables)
+        command_fail("--table is for sqlite and csv; %s has no tables", format->name);
+    if (text_ends_with(job->path, ".gz"))
+        command_fail("export does not compress; use `-o - | gzip >%s`", shell_quote(job->path));
+    if (text_equal(job->path, "-") && !format->is_text && isatty(STDOUT_FILENO))
+        command_fail("%s is binary, so it is not written to a terminal", format->name);
+    struct stat file;
+    job->into_directory =
+        text_ends_with(job->path, "/") || (stat(job->path, &file) == 0 && S_ISDIR(file.st_mode));
+    if (job->into_directory && !format->is_text)
+        command_fail("%s is one file, and %s names a directory", format->name, job->path);
+}
+
+static void result_print(const struct export_job *job)
+{
+    uint64_t size = 0;
+    list_each(output, &job->outputs)
+        size += (*output)->size;
+    const struct output *first = job->outputs.items[0];
+    const char *trace = job->report->subject;
+    // On stderr, because the export itself may be on stdout.
+    if (job->outputs.count > 1)
+        terminal_line(stderr, "Exported %s into %zu files, %s to %s (%s)", trace,
+                      job->outputs.count, first->path,
+                      job->outputs.items[job->outputs.count - 1]->path, figure_bytes(size).text);
+    else if (first->partial)
+        terminal_line(stderr, "Exported %s into %s (%s)", trace, first->path,
+                      figure_bytes(size).text);
+    const struct gpu_summary *gpu = job->report->gpu;
+    if (!gpu->kernels.count)
+        terminal_line(stderr, "note: %s",
+                      gpu_filter_narrows(&gpu->filter) || gpu->filter.by_rank
+                          ? "no kernel passes the filter"
+                          : "the trace has no kernels");
+    string_list notes = report_health(job->report);
+    list_each(note, &notes)
+        terminal_line(stderr, "note: %s", *note);
+    list_free(&notes);
+}
+
+static int export_run(const struct command *command, int argc, char **argv)
+{
+    static const struct option OPTIONS[] = {{"format", required_argument, NULL, 'f'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"table", required_argument, NULL, 't'},
+                                            FILTER_OPTIONS,
+                                            {0}};
+    static struct export_job job;
+    const struct format *format = NULL;
+    struct gpu_filter filter = {0};
+    for (int option; (option = command_option(command, argc, argv, "o:", OPTIONS)) != -1;) {
+        if (option == 'f')
+            format = format_read(optarg);
+        else if (option == 't')
+            job.table = table_read(optarg);
+        else if (!filter_option(&filter, option, optarg))
+            job.path = optarg;
+    }
+    job_check(&job, format);
+    static struct recording recording;
+    command_open_trace(command, argc, argv, &recording);
+    job.report = report_build(&recording, &filter);
+    if (job.into_directory && mkdir(job.path, ACCESSPERMS) != 0 && errno != EEXIST)
+        command_fail("cannot create %s: %s", job.path, strerror(errno));
+    if (!format->write(&job) || !outputs_commit(&job.err))
+        command_fail("%s", job.err.message);
+    result_print(&job);
+    return EXIT_OK;
+}
+
+const struct command EXPORT_COMMAND = {
+    "export", "write a trace for Perfetto, HolisticTraceAnalysis, SQLite or pandas",
+    "usage: gputrace export --format FORMAT -o FILE [OPTION]... [TRACE]\n\n"
+    "  --format perfetto  a timeline for Perfetto, with arrows from launches to kernels\n"
+    "           kineto    the JSON of torch.profiler; with several ranks, a file for each\n"
+    "           sqlite    a database of all tables\n"
+    "           csv       the table of kernels; into a directory, all tables\n"
+    "  -o, --output FILE  `-` is the standard output; for kineto and csv, DIR/ is a directory\n"
+    "  --table NAME   only this table: kernels, transfers, launches, calls, memory, ranges, "
+    "steps,\n"
+    "                 stacks, processes, libraries, findings or health\n" FILTER_HELP "\n"
+    "A file appears whole or not at all, and never replaces a trace.\n",
+    export_run};

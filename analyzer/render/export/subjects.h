@@ -1,0 +1,18 @@
+// The processes that an export covers.
+#pragma once
+
+#include "analyzer/gpu/summary.h"
+
+struct subject {
+    const struct process *process;
+    const struct gpu_process *gpu; // NULL if it has no CUDA events
+    int rank;                      // -1 if it has none
+    uint64_t clock_offset_ns;      // from its host's monotonic clock to the wall clock
+};
+
+typedef LIST(struct subject) subject_list;
+
+// Those that used CUDA come first, by rank.
+subject_list subjects_select(const struct gpu_summary *summary);
+// "rank 3: python (node7, pid 1234)", newly allocated.
+char *subject_label(const struct subject *subject);
