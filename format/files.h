@@ -19,8 +19,8 @@
 #define SUFFIX_SEAL ".seal" // <machine>.seal: what the analyzer learnt about that machine
 
 // `gputrace capture` makes this symbolic link, whose target is "<request id>+<nanoseconds>". Each
-// process that sees a new id times its kernels for that long. A link can be read without a
-// descriptor, and never half written.
+// process that sees a new id times its kernels for that long, and a time of 0 ends that early. A
+// link can be read without a descriptor, and never half written.
 #define CAPTURE_REQUEST "capture"
 #define CAPTURE_REQUEST_BYTES 48
 

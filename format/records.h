@@ -71,6 +71,8 @@ enum record_kind {
     RECORD_LIBRARY_PATH = 42,
     // str error: a notebook's cell ended with an exception that carried this RECORD_RESULT's error
     RECORD_RAISED = 48,
+    // time, id: the process began the window that a CAPTURE_REQUEST asked for
+    RECORD_CAPTURE = 49,
 
     // The analyzer writes the rest. In a seal:
     // text host, [text run]: whose machine it describes. Texts here include their NUL.

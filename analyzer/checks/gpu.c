@@ -10,6 +10,7 @@
 #define IDLE_WORTH_EXPLAINING 0.1
 // Above this many medians, a few slow steps make up much of the mean.
 #define SKEWED_MEAN 1.25
+#define STACK_FRAMES_SHOWN 4
 
 void finding_locate(struct finding *finding, struct site *site)
 {
@@ -18,6 +19,16 @@ void finding_locate(struct finding *finding, struct site *site)
         return;
     finding->source_file = place->file;
     finding->source_line = place->line;
+}
+
+void finding_note_stack(struct finding *finding, const struct site *site)
+{
+    size_t shown = 0;
+    for (const struct python_frame *frame = site->python_frame; frame && shown < STACK_FRAMES_SHOWN;
+         frame = frame->caller)
+        if (python_frame_is_users(frame) && shown++)
+            finding_note(finding, "called from %s:%u, in %s", frame->file, frame->line,
+                         frame->function);
 }
 
 const char *site_what(const struct site *site)

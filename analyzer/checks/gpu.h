@@ -16,6 +16,8 @@ void gpu_ranks_check(const struct gpu_summary *summary, finding_list *findings);
 
 // Points the finding at the user's line.
 void finding_locate(struct finding *finding, struct site *site);
+// Adds the user's frames above that line.
+void finding_note_stack(struct finding *finding, const struct site *site);
 // A kernel's short name, or else the driver's function.
 const char *site_what(const struct site *site);
 // What a part of steady time comes to in one process.

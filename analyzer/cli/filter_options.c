@@ -61,7 +61,7 @@ static void steps_read(struct gpu_filter *filter, const char *value)
     filter->by_step = true;
 }
 
-static uint64_t positive_duration_ns(const char *name, const char *value)
+uint64_t option_positive_ns(const char *name, const char *value)
 {
     uint64_t ns = option_duration_ns(name, value);
     if (!ns)
@@ -82,10 +82,10 @@ bool filter_option(struct gpu_filter *filter, int option, const char *value)
         filter->from_ns = option_duration_ns("--from", value);
         break;
     case OPTION_TO:
-        filter->to_ns = positive_duration_ns("--to", value);
+        filter->to_ns = option_positive_ns("--to", value);
         break;
     case OPTION_LAST:
-        filter->last_ns = positive_duration_ns("--last", value);
+        filter->last_ns = option_positive_ns("--last", value);
         break;
     case OPTION_RANK:
         filter->by_rank = true;

@@ -43,4 +43,5 @@ enum {
 bool filter_option(struct gpu_filter *filter, int option, const char *value);
 // These exit if the value of the option `name`, such as "--last", is wrong.
 uint64_t option_duration_ns(const char *name, const char *value);
+uint64_t option_positive_ns(const char *name, const char *value);
 uint32_t option_number(const char *name, const char *value);

@@ -16,13 +16,15 @@ extern const struct command KERNELS_COMMAND;
 extern const struct command STEPS_COMMAND;
 extern const struct command MEMORY_COMMAND;
 extern const struct command DIFF_COMMAND;
+extern const struct command TOP_COMMAND;
+extern const struct command CAPTURE_COMMAND;
 extern const struct command JUPYTER_COMMAND;
 extern const struct command EXPLAIN_COMMAND;
 
 static const struct command *const COMMANDS[] = {
-    &RUN_COMMAND,     &REPORT_COMMAND, &LIBS_COMMAND,    &WHY_COMMAND,  &CHECK_COMMAND,
-    &KERNELS_COMMAND, &STEPS_COMMAND,  &MEMORY_COMMAND,  &DIFF_COMMAND, &JUPYTER_COMMAND,
-    &EXPORT_COMMAND,  &PACK_COMMAND,   &EXPLAIN_COMMAND,
+    &RUN_COMMAND,     &REPORT_COMMAND,  &LIBS_COMMAND,   &WHY_COMMAND,  &CHECK_COMMAND,
+    &KERNELS_COMMAND, &STEPS_COMMAND,   &MEMORY_COMMAND, &DIFF_COMMAND, &TOP_COMMAND,
+    &CAPTURE_COMMAND, &JUPYTER_COMMAND, &EXPORT_COMMAND, &PACK_COMMAND, &EXPLAIN_COMMAND,
 };
 
 static void usage_print(FILE *out)

@@ -14,6 +14,8 @@ void collectives_add(struct collectives *collectives, const struct activity *act
     uint64_t ordinal = map_get(&collectives->launched_by_name, name) + 1;
     map_set(&collectives->launched_by_name, name, ordinal);
     collectives->launched++;
+    if (activity->call)
+        collectives->latest_ns = activity->call->time_ns;
     if (activity->ran && moment->selected && moment->phase == PHASE_STEADY &&
         collectives->runs.count < RUNS_MAX)
         list_push(&collectives->runs,

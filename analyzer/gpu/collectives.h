@@ -16,6 +16,7 @@ struct collective_run {
 // One process's. Starts as zeros.
 struct collectives {
     uint64_t launched;
+    uint64_t latest_ns; // of those launches
     struct map launched_by_name;
     LIST(struct collective_run) runs; // timed, in steady steps; the first 200,000
     // Set by collective_table_finish:

@@ -44,14 +44,18 @@ static int source_compare(const void *a, const void *b)
     return order ? order : strcmp(first->process->image, second->process->image);
 }
 
+uint64_t source_latest_ns(const struct gpu_source *source)
+{
+    return events_search(&source->recording->trace, source->process->image, UINT64_MAX).latest_ns;
+}
+
 static void sources_keep_last(gpu_source_list *sources, uint64_t last_ns)
 {
     struct map latest_of_host = {0};
     list_each(source, sources) {
         uint64_t host = hash_text(0, source->process->host);
-        struct frame_mark end =
-            events_search(&source->recording->trace, source->process->image, UINT64_MAX);
-        map_set(&latest_of_host, host, MAX(map_get(&latest_of_host, host), end.latest_ns));
+        map_set(&latest_of_host, host,
+                MAX(map_get(&latest_of_host, host), source_latest_ns(source)));
     }
     list_each(source, sources) {
         uint64_t latest_ns = map_get(&latest_of_host, hash_text(0, source->process->host));
@@ -70,14 +74,16 @@ gpu_source_list gpu_sources(const struct recording *recording, const struct gpu_
         if (!map_get(&origin_of_host, host))
             map_set(&origin_of_host, host, process->start_ns);
         uint64_t origin_ns = map_get(&origin_of_host, host);
+        uint64_t zero_ns =
+            filter->capture ? process_capture_ns(process, filter->capture) : origin_ns;
         int rank = process_rank(process);
-        if (!process_has_events(recording, process) ||
+        if (!process_has_events(recording, process) || (filter->capture && !zero_ns) ||
             (filter->by_rank && (uint32_t)MAX(rank, 0) != filter->rank))
             continue;
-        list_push(&sources,
-                  (struct gpu_source){recording, process, filter, rank, origin_ns,
-                                      filter->from_ns ? origin_ns + filter->from_ns : 0,
-                                      filter->to_ns ? origin_ns + filter->to_ns : UINT64_MAX});
+        list_push(&sources, (struct gpu_source){
+                                recording, process, filter, rank, origin_ns,
+                                filter->from_ns || filter->capture ? zero_ns + filter->from_ns : 0,
+                                filter->to_ns ? zero_ns + filter->to_ns : UINT64_MAX});
     }
     map_free(&origin_of_host);
     if (filter->last_ns)

@@ -12,6 +12,7 @@ struct gpu_filter {
     uint64_t from_ns;
     uint64_t to_ns;   // 0 for the end
     uint64_t last_ns; // 0 for all
+    uint64_t capture; // if not 0, each process counts from when it took up this request instead
     bool by_rank;
     uint32_t rank;
     bool by_device;
@@ -33,6 +34,8 @@ typedef LIST(struct gpu_source) gpu_source_list;
 
 // The processes that have CUDA events and pass the filter, by rank and then by time of start.
 gpu_source_list gpu_sources(const struct recording *recording, const struct gpu_filter *filter);
+// The time of its last event, as the files are now.
+uint64_t source_latest_ns(const struct gpu_source *source);
 // Whether it leaves out any of a process's work.
 bool gpu_filter_narrows(const struct gpu_filter *filter);
 bool gpu_filter_matches_name(const struct gpu_filter *filter, const char *mangled);

@@ -141,6 +141,8 @@ static void activity_read(const struct activity *activity, const struct moment *
 {
     struct reader *reader = context;
     struct site_use *use = site_of_activity(&reader->uses, activity, moment->range);
+    if (activity->ran)
+        use->last_duration_ns = activity->ran->ran.duration_ns;
     last_calls_activity(&reader->out->last, activity, use->site);
     if (use->communicates)
         collectives_add(&reader->out->collectives, activity, moment);
@@ -173,6 +175,8 @@ void gpu_process_read(struct gpu_process *process, struct gpu_reading *reading)
                             .uses = {.table = &reading->sites, .process = process->source.process},
                             .timeline = {.steps = &process->steps, .steady = &process->steady}};
     struct join_consumer consumer = {event_read, activity_read, &reader, true};
+    // Asked first, because a long trace takes a while to read.
+    process->is_alive = source_is_alive(&process->source);
     process->join = join_run(&process->source, &consumer, &process->damage);
     if (!process->steps.tail)
         *queue_push(&process->steps) = (struct gpu_step){0};

@@ -4,6 +4,7 @@
 #include "analyzer/gpu/allocations.h"
 #include "analyzer/gpu/collectives.h"
 #include "analyzer/gpu/last_calls.h"
+#include "analyzer/gpu/state.h"
 #include "analyzer/gpu/steps.h"
 
 #define CONFIRMATIONS (RAN_UNCONFIRMED + 1)
@@ -32,6 +33,9 @@ struct gpu_process {
     struct last_calls last;
     struct collectives collectives;
     struct damage damage;
+    bool is_alive;
+    bool hangs; // now, or when its trace ended
+    enum gpu_state state;
 };
 
 // What the threads that read processes share.

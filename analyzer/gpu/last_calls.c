@@ -5,6 +5,7 @@
 
 #define UNFINISHED_MAX 4096
 #define BLOCKING_MAX 256
+#define DEPENDENCES_MAX 64
 #define MARKS_MAX 65536
 // A mark packs a serial with the low bits of its stream's key.
 #define STREAM_KEY_BITS 20
@@ -73,6 +74,31 @@ static void stream_finished(struct last_calls *last, uint64_t stream, uint64_t b
         map_set(&last->finished_before, stream, before);
 }
 
+// NCCL's streams are never waited for: the program's own stream waits for them.
+static void dependence_note(struct last_calls *last, const struct event_sync *wait)
+{
+    struct stream_dependence new = {stream_key(&wait->call), last->serial,
+                                    map_get(&last->marks, wait->event)};
+    list_each(known, &last->dependences) {
+        if (known->stream == new.stream && !((known->mark ^ new.mark) & STREAM_KEY_MASK)) {
+            *known = new;
+            return;
+        }
+    }
+    if (last->dependences.count < DEPENDENCES_MAX)
+        list_push(&last->dependences, new);
+}
+
+// Each round follows a chain of streams one link further.
+static void dependences_follow(struct last_calls *last)
+{
+    for (size_t round = 0; round < last->dependences.count; round++)
+        list_each(link, &last->dependences)
+            if (map_get(&last->finished_before, link->stream) > link->serial)
+                stream_finished(last, link->mark & STREAM_KEY_MASK, link->mark >> STREAM_KEY_BITS);
+    list_free(&last->dependences);
+}
+
 static void wait_note(struct last_calls *last, const struct event_sync *wait)
 {
     uint64_t mark = map_get(&last->marks, wait->event);
@@ -107,6 +133,9 @@ void last_calls_event(struct last_calls *last, const struct event *event, struct
         failure_note(last, event, uses, held_bytes);
     } else if (event->kind == EVENT_WAIT) {
         wait_note(last, &event->sync);
+        last->longest_wait_ns = MAX(last->longest_wait_ns, event->call.duration_ns);
+    } else if (event->kind == EVENT_STREAM_WAIT) {
+        dependence_note(last, &event->sync);
     } else if (event->kind == EVENT_STREAM_MARK) {
         if (last->marks.count == MARKS_MAX)
             map_free(&last->marks);
@@ -118,6 +147,8 @@ void last_calls_event(struct last_calls *last, const struct event *event, struct
 void last_calls_activity(struct last_calls *last, const struct activity *activity,
                          struct site *site)
 {
+    if (activity->ran)
+        last->ran_ns = MAX(last->ran_ns, activity->ran->time_ns + activity->ran->ran.duration_ns);
     // What is launched after a fault never runs, and is not its cause.
     if (!activity->call || last->first_fault.failure)
         return;
@@ -136,8 +167,31 @@ void last_calls_activity(struct last_calls *last, const struct activity *activit
     *queue_push(&last->unfinished) = (struct unfinished){last->last_launch, last->serial, stream};
 }
 
+static uint64_t name_key(const struct site *site)
+{
+    return hash_text(0, site->name ? site->name : "");
+}
+
+static void queued_time_estimate(struct last_calls *last, const struct site_uses *uses)
+{
+    if (!queue_count(&last->unfinished))
+        return;
+    struct map longest_ns = {0};
+    list_each(use, &uses->all) {
+        uint64_t name = name_key((*use)->site);
+        if ((*use)->site->name && (*use)->last_duration_ns > map_get(&longest_ns, name))
+            map_set(&longest_ns, name, (*use)->last_duration_ns);
+    }
+    for (uint64_t at = last->unfinished.head; at < last->unfinished.tail; at++) {
+        const struct site *site = queue_at(&last->unfinished, at)->launch.site;
+        last->queued_ns += map_get(&longest_ns, name_key(site));
+    }
+    map_free(&longest_ns);
+}
+
 void last_calls_finish(struct last_calls *last, struct site_uses *uses)
 {
+    dependences_follow(last);
     uint64_t kept = last->unfinished.head;
     for (uint64_t at = kept; at < last->unfinished.tail; at++) {
         const struct unfinished *launch = queue_at(&last->unfinished, at);
@@ -146,6 +200,7 @@ void last_calls_finish(struct last_calls *last, struct site_uses *uses)
             *queue_at(&last->unfinished, kept++) = *launch;
     }
     last->unfinished.tail = kept;
+    queued_time_estimate(last, uses);
     list_each(call, &last->blocking)
         if (!last->blocked.site || call->time_ns < last->blocked.time_ns)
             last->blocked = (struct sighting){site_of_call(uses, call)->site, call->time_ns};

@@ -15,6 +15,13 @@ struct unfinished {
     uint64_t stream;
 };
 
+// From the call `serial` on, `stream` runs only after another stream has reached `mark`.
+struct stream_dependence {
+    uint64_t stream;
+    uint64_t serial;
+    uint64_t mark;
+};
+
 struct failed_call {
     const struct driver_failure *failure; // NULL if none failed
     struct sighting call;
@@ -30,6 +37,9 @@ struct last_calls {
     // holds back finished kernels that share a buffer with a stuck one, so most of these did
     // finish.
     QUEUE(struct unfinished) unfinished;
+    uint64_t queued_ns;               // what those should take, going by the same kernels before
+    uint64_t ran_ns;                  // when the last timed work ended
+    uint64_t longest_wait_ns;         // of those that ended
     bool timed_at_end;                // the last launch was to be timed
     struct failed_call first_fault;   // after which the context is unusable
     struct failed_call out_of_memory; // the last
@@ -40,7 +50,8 @@ struct last_calls {
     uint64_t serial;            // of the latest call
     struct map finished_before; // by stream: a serial
     uint64_t all_finished_before;
-    struct map marks;            // by CUevent
+    struct map marks; // by CUevent
+    LIST(struct stream_dependence) dependences;
     LIST(struct event) blocking; // one for each thread that is in such a call
 };
 

@@ -85,6 +85,7 @@ struct site_use {
     struct site *site;
     bool communicates;
     uint64_t last_copy;
+    uint64_t last_duration_ns; // on the device, whatever the filter
     struct site_totals totals;
 };
 

@@ -139,6 +139,7 @@ struct gpu_summary *gpu_summarize(struct recording *recording, const struct gpu_
     summary->kernels = kernels_collect(&summary->sites);
     list_each(kernel, &summary->kernels)
         summary->kernel_ns += (*kernel)->group.total_ns;
+    states_judge(summary);
     return summary;
 }
 

@@ -13,6 +13,7 @@ struct gpu_summary {
     site_list sites;
     kernel_list kernels; // hottest first
     uint64_t matched_collectives;
+    struct job_state job;
     // Sums over all processes.
     struct gpu_counts counts;
     uint64_t kernel_ns;

@@ -320,6 +320,9 @@ static void own_decode(struct process *process, uint64_t kind, struct cursor *in
         child_end_decode(process, in);
     } else if (kind == RECORD_TIMING) {
         timing_decode(process, in);
+    } else if (kind == RECORD_CAPTURE) {
+        uint64_t time_ns = process->start_ns + cursor_number(in);
+        list_push(&process->captures, (struct capture_start){time_ns, cursor_number(in)});
     } else if (kind == RECORD_DEVICE) {
         device_decode(process, in);
     } else if (kind == RECORD_RAISED) {

@@ -26,6 +26,14 @@ const char *process_variable(const struct process *process, const char *name)
     return NULL;
 }
 
+uint64_t process_capture_ns(const struct process *process, uint64_t request)
+{
+    list_each(capture, &process->captures)
+        if (capture->request == request)
+            return capture->time_ns;
+    return 0;
+}
+
 void process_set_wait_status(struct process *process, int wait_status)
 {
     bool signalled = WIFSIGNALED(wait_status);

@@ -110,6 +110,11 @@ struct timing_change {
     uint32_t cupti_version;
 };
 
+struct capture_start {
+    uint64_t time_ns;
+    uint64_t request;
+};
+
 struct device {
     uint32_t ordinal;
     const char *name;
@@ -191,6 +196,7 @@ struct process {
     const struct object *driver;
     uint32_t driver_version;
     LIST(struct timing_change) timing;
+    LIST(struct capture_start) captures;
     LIST(struct device) devices;
 };
 
@@ -217,5 +223,7 @@ const struct object *process_object_with(const struct process *process, enum obj
 bool process_loads_anything(const struct process *process);
 // As it was at start; NULL if unset or not on the allow-list.
 const char *process_variable(const struct process *process, const char *name);
+// When it began the window that `gputrace capture` asked for; 0 if it did not.
+uint64_t process_capture_ns(const struct process *process, uint64_t request);
 // Records how it ended, from a status that wait gave.
 void process_set_wait_status(struct process *process, int wait_status);

@@ -3,6 +3,7 @@
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/gpu.h"
 #include "analyzer/checks/gpu_caveats.h"
+#include "analyzer/checks/gpu_ranks_hang.h"
 #include "analyzer/gpu/units.h"
 #include "analyzer/render/gpu_kernels.h"
 #include "analyzer/render/gpu_memory.h"
@@ -71,6 +72,9 @@ static const char *device_name(const struct gpu_summary *summary)
 
 void gpu_verdict_print(FILE *out, const struct gpu_summary *summary)
 {
+    const char *now = summary ? job_verdict(summary) : NULL;
+    if (now)
+        terminal_line(out, "%s", now);
     char *verdict = summary ? gpu_verdict(summary) : NULL;
     if (verdict)
         terminal_line(out, "%s", verdict);
@@ -129,6 +133,7 @@ json_t *ranks_json(const struct gpu_summary *summary)
                       json_count(gpu->collectives.came_last), "delay_ns",
                       json_count(gpu->collectives.delay_ns), "peak_bytes",
                       json_count(process_peak_bytes(gpu))));
+        json_object_set_new(object, "state", json_string(state_name(gpu->state)));
         json_array_append_new(ranks, object);
     }
     return ranks;
@@ -146,6 +151,7 @@ json_t *gpu_report_json(const struct gpu_summary *summary)
         summary->counts.kernels[RAN_TIMED] ? json_count(summary->kernel_ns) : json_null(), "steps",
         steps_json(summary, false), "hot_kernels",
         kernels_json(summary, BY_KERNEL, HOT_KERNELS_SHOWN), "processes", ranks_json(summary));
+    json_object_set_new(object, "state", json_string(state_name(summary->job.state)));
     free(verdict);
     return object;
 }

@@ -57,6 +57,19 @@ struct figure figure_duration(uint64_t ns)
     return figure_scaled(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"});
 }
 
+struct figure figure_age(uint64_t ns)
+{
+    double seconds = (double)ns / 1e9;
+    struct figure figure = figure_duration(ns);
+    if (seconds >= 2 * 3600)
+        snprintf(figure.text, sizeof figure.text, "%.1f h", seconds / 3600);
+    else if (seconds >= 5 * 60)
+        snprintf(figure.text, sizeof figure.text, "%.0f min", seconds / 60);
+    else if (seconds >= 2)
+        snprintf(figure.text, sizeof figure.text, "%.0f s", seconds);
+    return figure;
+}
+
 struct figure figure_bytes(uint64_t bytes)
 {
     return figure_scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});

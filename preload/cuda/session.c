@@ -48,15 +48,17 @@ static bool was_forked;
 static void helper_tick(unsigned tick)
 {
     ring_drain();
-    if (tick % TICKS_PER_HEARTBEAT == 0)
+    if (tick % TICKS_PER_HEARTBEAT == 1)
         ring_append(&(struct event){EVENT_HEARTBEAT, 1, .time_ns = clock_now_ns()});
     if (was_forked)
         return;
+    bool flushes = tick % TICKS_PER_FLUSH == 0;
+    struct capture_request request = flushes ? windows_read_request() : (struct capture_request){0};
     timing_lock();
-    if (tick % TICKS_PER_FLUSH == 0) {
+    if (flushes) {
         timing_flush();
         sharing_poll();
-        windows_poll_capture();
+        windows_take_request(request);
     }
     windows_apply();
     timing_unlock();

@@ -2,12 +2,14 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "format/files.h"
 #include "preload/cuda/graphs.h"
 #include "preload/cuda/timing.h"
 #include "preload/record/clock.h"
+#include "preload/record/journal.h"
 #include "preload/record/table.h"
 #include "preload/settings.h"
 
@@ -73,19 +75,36 @@ void windows_close(void)
     timing_stop();
 }
 
-void windows_poll_capture(void)
+struct capture_request windows_read_request(void)
 {
     char path[PATH_MAX];
-    char request[CAPTURE_REQUEST_BYTES] = "";
+    char text[CAPTURE_REQUEST_BYTES] = "";
     snprintf(path, sizeof path, "%s/" CAPTURE_REQUEST, settings.directory);
-    if (readlink(path, request, sizeof request - 1) < 0)
-        return;
+    if (readlink(path, text, sizeof text - 1) < 0)
+        return (struct capture_request){0};
     char *rest;
-    uint64_t id = strtoull(request, &rest, 10);
-    if (*rest != '+' || id == windows.capture_id)
+    uint64_t id = strtoull(text, &rest, 10);
+    return *rest == '+' ? (struct capture_request){id, strtoull(rest + 1, NULL, 10)}
+                        : (struct capture_request){0};
+}
+
+void windows_take_request(struct capture_request request)
+{
+    if (request.id && !request.duration_ns)
+        windows.capture_end_ns = 0;
+    if (!request.id || request.id == windows.capture_id || graphs_capture_is_open())
         return;
-    windows.capture_id = id;
-    windows.capture_end_ns = clock_now_ns() + strtoull(rest + 1, NULL, 10);
+    // Starting CUPTI can take a second, which must not come out of the window.
+    uint64_t earlier_end_ns = windows.capture_end_ns;
+    windows.capture_id = request.id;
+    windows.capture_end_ns = request.duration_ns ? UINT64_MAX : 0;
+    windows_apply();
+    uint64_t now_ns = clock_now_ns();
+    windows.capture_end_ns = MAX(earlier_end_ns, now_ns + request.duration_ns);
+    journal_lock();
+    JOURNAL_NUMBERS(RECORD_CAPTURE, journal_time(now_ns), request.id);
+    journal_flush();
+    journal_unlock();
 }
 
 void windows_mark(bool started)

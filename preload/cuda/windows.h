@@ -3,13 +3,21 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // Until this is called, and after windows_close, nothing is timed.
 void windows_open(void);
 void windows_close(void);
 // Switches timing to what is due now.
 void windows_apply(void);
-// Looks in the trace directory for a new request.
-void windows_poll_capture(void);
 // cudaProfilerStart and cudaProfilerStop.
 void windows_mark(bool started);
+
+struct capture_request {
+    uint64_t id; // 0 if there is none
+    uint64_t duration_ns;
+};
+
+// Looks in the trace directory. That may be slow, so call it without the lock.
+struct capture_request windows_read_request(void);
+void windows_take_request(struct capture_request request);

@@ -1,0 +1,217 @@
+#include "analyzer/gpu/state.h"
+
+#include <sys/utsname.h>
+
+#include "analyzer/base/clock.h"
+#include "analyzer/base/text.h"
+#include "analyzer/gpu/summary.h"
+#include "analyzer/gpu/units.h"
+
+// Heartbeats come each second, and a second later still over a network file system.
+#define UNHEARD_NS (6 * SECOND_NS)
+// A process has stalled if it does nothing for this long, for this many of its steps, and for this
+// many times what its queued work should take, or its longest wait has taken.
+#define STALL_NS (3 * SECOND_NS)
+#define STALL_STEPS 10
+#define STALL_MARGIN 2
+
+static uint64_t realtime_of(const struct process *process, uint64_t time_ns)
+{
+    return process->start_realtime_ns + excess(time_ns, process->start_ns);
+}
+
+bool source_is_alive(const struct gpu_source *source)
+{
+    const struct process *process = source->process;
+    if (process->ending != ENDING_UNKNOWN)
+        return false;
+    uint64_t latest_ns = source_latest_ns(source);
+    // The wall clock may have jumped since the process began, as after a laptop's sleep.
+    struct utsname system;
+    bool is_here = uname(&system) == 0 && text_equal(system.nodename, process->host);
+    return (is_here && clock_ns(CLOCK_MONOTONIC) - latest_ns < UNHEARD_NS) ||
+           excess(clock_ns(CLOCK_REALTIME), realtime_of(process, latest_ns)) < UNHEARD_NS;
+}
+
+static uint64_t last_heard_ns(const struct gpu_process *gpu)
+{
+    return MAX(gpu->join.latest_ns, gpu->source.process->end_ns);
+}
+
+uint64_t gpu_silence_ns(const struct gpu_process *gpu)
+{
+    const struct last_calls *last = &gpu->last;
+    uint64_t active_ns = MAX(MAX(last->last_launch.time_ns, last->blocked.time_ns), last->ran_ns);
+    return active_ns ? excess(last_heard_ns(gpu), active_ns) : 0;
+}
+
+uint64_t gpu_age_ns(const struct gpu_summary *summary, const struct gpu_process *gpu,
+                    uint64_t time_ns)
+{
+    // Another host's clock is trusted only for a process that has none running itself.
+    return state_is_live(gpu->state)
+               ? excess(last_heard_ns(gpu), time_ns)
+               : excess(summary->job.latest_realtime_ns, realtime_of(gpu->source.process, time_ns));
+}
+
+// `skipped` collectives before the last unfinished one, or as near to that as is known.
+static struct site *collective_before_last(const struct gpu_process *gpu, uint64_t skipped)
+{
+    struct site *found = NULL;
+    for (uint64_t at = gpu->last.unfinished.tail; at-- > gpu->last.unfinished.head;) {
+        struct site *site = queue_at(&gpu->last.unfinished, at)->launch.site;
+        if (!site->name || !kernel_communicates(site->name))
+            continue;
+        found = site;
+        if (!skipped--)
+            break;
+    }
+    return found;
+}
+
+struct site *gpu_unfinished_collective(const struct gpu_process *gpu)
+{
+    return collective_before_last(gpu, 0);
+}
+
+static bool process_has_stalled(const struct gpu_process *gpu)
+{
+    uint64_t usual_ns = MAX(STALL_STEPS * gpu->statistics.median_ns,
+                            STALL_MARGIN * MAX(gpu->last.queued_ns, gpu->last.longest_wait_ns));
+    return gpu_silence_ns(gpu) >= MAX(STALL_NS, usual_ns) && !gpu->last.first_fault.failure;
+}
+
+static bool process_awaits_device(const struct gpu_process *gpu)
+{
+    // Without timing, a launch that no wait followed may well have finished.
+    return gpu->last.blocked.site ||
+           (queue_count(&gpu->last.unfinished) && gpu->last.timed_at_end && gpu->last.ran_ns &&
+            !gpu->counts.dropped_events && gpu->source.process->ending != ENDING_EXITED);
+}
+
+static enum gpu_state process_state(const struct gpu_process *gpu)
+{
+    if (!gpu->is_alive)
+        return gpu->source.process->ending == ENDING_UNKNOWN ? GPU_UNHEARD : GPU_ENDED;
+    if (gpu->hangs)
+        return GPU_STUCK;
+    bool has_launched = gpu->last.last_launch.site || gpu->last.ran_ns;
+    return process_awaits_device(gpu) ||
+                   (has_launched &&
+                    gpu_silence_ns(gpu) < MAX(STALL_NS, STALL_MARGIN * gpu->statistics.median_ns))
+               ? GPU_BUSY
+               : GPU_IDLE;
+}
+
+static bool counts_are_whole(const struct gpu_process *gpu)
+{
+    return !gpu->join.skipped_events && !gpu->damage.lost_bytes && !gpu->counts.dropped_events;
+}
+
+// A launcher that restarts its workers, or a directory that is used again, repeats the ranks.
+static bool rank_was_replaced(const struct gpu_summary *summary, const struct gpu_process *gpu)
+{
+    const struct gpu_process *end = summary->processes.items + summary->processes.count;
+    for (const struct gpu_process *later = gpu + 1;
+         later < end && later->source.rank == gpu->source.rank; later++)
+        if (later->collectives.launched && (!gpu->collectives.launched || !gpu->is_alive))
+            return true;
+    return false;
+}
+
+// How many collectives `gpu` has yet to launch to join `waiting`; 0 if that is not known.
+static uint64_t collectives_behind(const struct gpu_process *gpu, const struct gpu_process *waiting)
+{
+    return counts_are_whole(gpu) && counts_are_whole(waiting)
+               ? excess(waiting->collectives.launched, gpu->collectives.launched)
+               : 0;
+}
+
+static bool rank_is_behind(const struct gpu_summary *summary, const struct gpu_process *gpu,
+                           const struct gpu_process *waiting)
+{
+    return gpu->source.rank >= 0 && gpu->source.rank != waiting->source.rank &&
+           !rank_was_replaced(summary, gpu) &&
+           (collectives_behind(gpu, waiting) || !gpu_unfinished_collective(gpu) ||
+            (!process_awaits_device(gpu) && process_awaits_device(waiting) &&
+             !(counts_are_whole(gpu) && counts_are_whole(waiting))));
+}
+
+// The one that reached the fewest collectives, or where they cannot be counted, that stopped first.
+static bool rank_lags_more(const struct gpu_process *gpu, const struct gpu_process *other)
+{
+    if (!gpu->collectives.launched != !other->collectives.launched)
+        return gpu->collectives.launched;
+    if (counts_are_whole(gpu) && counts_are_whole(other))
+        return gpu->collectives.launched < other->collectives.launched;
+    return realtime_of(gpu->source.process, gpu->collectives.latest_ns) <
+           realtime_of(other->source.process, other->collectives.latest_ns);
+}
+
+// A collective cannot end before every rank has launched it. That shows a hang where no kernel is
+// timed and the program is blocked outside the calls that wait, as on a full launch queue.
+static void untimed_hangs_find(struct gpu_summary *summary)
+{
+    const struct gpu_process *fewest = NULL;
+    list_each(gpu, &summary->processes)
+        if (gpu->source.rank >= 0 && gpu->collectives.launched &&
+            !rank_was_replaced(summary, gpu) && (!fewest || rank_lags_more(gpu, fewest)))
+            fewest = gpu;
+    list_each(gpu, &summary->processes)
+        gpu->hangs |= fewest && collectives_behind(fewest, gpu) &&
+                      gpu->source.process->ending != ENDING_EXITED &&
+                      gpu_unfinished_collective(gpu) && process_has_stalled(gpu);
+}
+
+static void straggler_find(struct gpu_summary *summary)
+{
+    struct job_state *job = &summary->job;
+    list_each(gpu, &summary->processes)
+        if (gpu->hangs && gpu_unfinished_collective(gpu) &&
+            (!job->waiting || gpu->is_alive > job->waiting->is_alive ||
+             (gpu->is_alive == job->waiting->is_alive && rank_lags_more(job->waiting, gpu))))
+            job->waiting = gpu;
+    if (!job->waiting)
+        return;
+    list_each(gpu, &summary->processes) {
+        if (!rank_is_behind(summary, gpu, job->waiting)) {
+            job->waiting_count += gpu->hangs && gpu_unfinished_collective(gpu) &&
+                                  gpu->is_alive >= job->waiting->is_alive;
+            continue;
+        }
+        job->behind_count++;
+        if (!job->straggler || rank_lags_more(gpu, job->straggler))
+            job->straggler = gpu;
+    }
+    uint64_t behind = job->straggler ? collectives_behind(job->straggler, job->waiting) : 0;
+    job->collective = collective_before_last(job->waiting, excess(behind, 1));
+}
+
+void states_judge(struct gpu_summary *summary)
+{
+    struct job_state *job = &summary->job;
+    list_each(gpu, &summary->processes)
+        gpu->hangs = process_awaits_device(gpu) && process_has_stalled(gpu);
+    untimed_hangs_find(summary);
+    straggler_find(summary);
+    // As when one rank evaluates or saves, and the rest wait at a barrier.
+    bool waits_for_work = job->straggler && process_state(job->straggler) == GPU_BUSY;
+    list_each(gpu, &summary->processes) {
+        gpu->state = process_state(gpu);
+        bool is_excused =
+            waits_for_work && gpu->state == GPU_STUCK && gpu_unfinished_collective(gpu);
+        job->state = MAX(job->state, is_excused ? GPU_BUSY : gpu->state);
+        job->latest_realtime_ns =
+            MAX(job->latest_realtime_ns, realtime_of(gpu->source.process, last_heard_ns(gpu)));
+    }
+}
+
+const char *state_name(enum gpu_state state)
+{
+    static const char *const NAMES[] = {[GPU_ENDED] = "ended",
+                                        [GPU_UNHEARD] = "silent",
+                                        [GPU_IDLE] = "idle",
+                                        [GPU_BUSY] = "busy",
+                                        [GPU_STUCK] = "stuck"};
+    return NAMES[state];
+}

@@ -1,0 +1,47 @@
+// Whether a job is busy, idle or stuck at the end of its trace, which for a live job is now.
+#pragma once
+
+#include "analyzer/gpu/site.h"
+
+struct gpu_process;
+struct gpu_summary;
+
+// A job is in the last of these that one of its processes is in.
+enum gpu_state {
+    GPU_ENDED,
+    GPU_UNHEARD, // it has no end and no recent heartbeat: killed, stopped, or the trace is a copy
+    GPU_IDLE,
+    GPU_BUSY,
+    GPU_STUCK,
+};
+
+struct job_state {
+    enum gpu_state state;
+    // Of the processes that hang in a collective, the one that has reached the most; may be NULL.
+    const struct gpu_process *waiting;
+    const struct gpu_process *straggler; // what it waits for; NULL if no traced rank is behind
+    struct site *collective;             // that it waits in
+    size_t waiting_count;
+    size_t behind_count;
+    uint64_t latest_realtime_ns; // the last sign of life
+};
+
+// Whether it has had a heartbeat lately.
+bool source_is_alive(const struct gpu_source *source);
+// Sets `summary->job`, and each process's `state` and `hangs`.
+void states_judge(struct gpu_summary *summary);
+
+// For how long it had neither launched nor finished anything when it was last heard from.
+uint64_t gpu_silence_ns(const struct gpu_process *gpu);
+// How long before the job's last sign of life this process had the time `time_ns`.
+uint64_t gpu_age_ns(const struct gpu_summary *summary, const struct gpu_process *gpu,
+                    uint64_t time_ns);
+// The last collective that nothing shows to have finished, or NULL.
+struct site *gpu_unfinished_collective(const struct gpu_process *gpu);
+
+static inline bool state_is_live(enum gpu_state state)
+{
+    return state >= GPU_IDLE;
+}
+
+const char *state_name(enum gpu_state state);
