@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "analyzer/base/clock.h"
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/cli/command.h"
@@ -68,13 +68,6 @@ static const char *executable_of(const char *path)
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
     const char *real = realpath(text_starts_with(line, "#!") ? interpreter : path, NULL);
     return real ? real : path;
-}
-
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static char **environment_traced(const char *shim, const char *trace, const char *run)

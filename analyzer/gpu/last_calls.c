@@ -134,6 +134,8 @@ void last_calls_event(struct last_calls *last, const struct event *event, struct
     } else if (event->kind == EVENT_WAIT) {
         wait_note(last, &event->sync);
         last->longest_wait_ns = MAX(last->longest_wait_ns, event->call.duration_ns);
+        last->waited_ns += event->call.duration_ns;
+        last->launches_waited_for = last->launches;
     } else if (event->kind == EVENT_STREAM_WAIT) {
         dependence_note(last, &event->sync);
     } else if (event->kind == EVENT_STREAM_MARK) {
@@ -158,6 +160,7 @@ void last_calls_activity(struct last_calls *last, const struct activity *activit
     if (activity->kind != EVENT_KERNEL && activity->kind != EVENT_GRAPH_LAUNCH)
         return;
     last->last_launch = (struct sighting){site, activity->call->time_ns};
+    last->launches++;
     last->recovered_memory = true;
     last->timed_at_end = activity->ran || activity->confirmation == RAN_UNCONFIRMED;
     if (activity->ran)
@@ -184,7 +187,9 @@ static void queued_time_estimate(struct last_calls *last, const struct site_uses
     }
     for (uint64_t at = last->unfinished.head; at < last->unfinished.tail; at++) {
         const struct site *site = queue_at(&last->unfinished, at)->launch.site;
-        last->queued_ns += map_get(&longest_ns, name_key(site));
+        uint64_t known_ns = map_get(&longest_ns, name_key(site));
+        last->queued_ns +=
+            known_ns ? known_ns : last->waited_ns / MAX(last->launches_waited_for, 1);
     }
     map_free(&longest_ns);
 }

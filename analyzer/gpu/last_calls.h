@@ -47,6 +47,10 @@ struct last_calls {
     bool recovered_memory;             // kernels were launched after that
     struct failed_call refused_launch; // the first
 
+    // These give the pace of kernels that were never timed.
+    uint64_t launches;
+    uint64_t launches_waited_for;
+    uint64_t waited_ns;
     uint64_t serial;            // of the latest call
     struct map finished_before; // by stream: a serial
     uint64_t all_finished_before;
