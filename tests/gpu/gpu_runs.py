@@ -113,6 +113,12 @@ def workloads():
         "numba": python("with_numba.py"),
         "ranks": torchrun("ranks.py"),
         "stuck-rank": torchrun("ranks.py", "stuck", meanwhile=(HANG_SECONDS, ["report"])),
+        "stuck-rank-sampled": torchrun(
+            "ranks.py",
+            "stuck",
+            env={"GPUTRACE_TIMING": "sampled"},
+            meanwhile=(HANG_SECONDS, ["report"]),
+        ),
         "replaying": python(
             "replaying.py",
             env={"GPUTRACE_TIMING": "off"},

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -211,13 +212,17 @@ def test_an_older_runtime_with_its_own_cupti(runs):
     assert sizes(image, "ALLOCATION") == sizes(image, "MEMSET") == sizes(image, "COPY") == [4]
 
 
-@workloads("stuck-rank")
+@each(["stuck-rank", "stuck-rank-sampled"])
 def test_a_stuck_rank_is_explained_while_it_hangs(runs):
     lines = (SOURCES / "ranks.py").read_text().splitlines()
     [line] = [number for number, text in enumerate(lines, 1) if "the last launch" in text]
-    findings = json.loads(runs[0].seen.stdout)["findings"]
-    texts = [" ".join([finding["headline"], *finding["notes"]]) for finding in findings]
-    assert any("rank 1" in text and f"ranks.py:{line}" in text for text in texts), texts
+    report = json.loads(runs[0].seen.stdout)
+    [hang] = [each for each in report["findings"] if each["code"] == "collective-hang"]
+    assert re.fullmatch(
+        rf"rank 1 last launched at \S*ranks.py:{line}, \d+ s ago; rank 0 is waiting in all-reduce",
+        hang["headline"],
+    )
+    assert report["gpu"]["state"] == "stuck"
 
 
 @workloads("replaying")
@@ -232,6 +237,11 @@ def test_capture_times_graphs_that_were_made_long_before(runs):
     replays = Counter(event.correlation for event in image.events("KERNEL") if event.graph)
     # One replay at each end of the window may be cut.
     assert list(replays.values()).count(20) >= len(launches) - 2 > 0
+    gpu = json.loads(runs[0].seen.stdout)["gpu"]
+    [kernel] = gpu["hot_kernels"]
+    assert kernel["timed_count"] >= kernel["count"] - 2 * 20 > 0
+    assert Path(kernel["sites"][0]["file"]).name == "replaying.py"
+    assert gpu["state"] == "busy"
 
 
 @each(["jax-profiler", "proton"])
