@@ -56,9 +56,11 @@ static int why_run(const struct command *command, int argc, char **argv)
         if (process_loads_anything(*process))
             list_push(&linkers, linker_follow(*process));
     if (library_answer(&recording, &linkers, name, WHY_EXACT, as_json) ||
+        // A kernel's host stub is a symbol of the same name.
+        (recording_has_kernel(&recording, name) && why_kernel(&recording, name, as_json)) ||
         symbol_answer(&recording, &linkers, name, as_json) ||
-        why_kernel(&recording, name, as_json) ||
-        library_answer(&recording, &linkers, name, WHY_LOOSE, as_json))
+        library_answer(&recording, &linkers, name, WHY_LOOSE, as_json) ||
+        why_kernel(&recording, name, as_json))
         return EXIT_OK;
     command_fail("%s has no library, symbol or kernel called `%s`; `gputrace libs` and `gputrace "
                  "kernels` list them",

@@ -1,11 +1,48 @@
 #include "analyzer/cli/why_kernel.h"
 
 #include "analyzer/base/text.h"
+#include "analyzer/loader/follow.h"
+#include "analyzer/model/names.h"
 #include "analyzer/render/gpu_report.h"
 #include "analyzer/render/gpu_why.h"
 #include "analyzer/render/terminal.h"
+#include "analyzer/render/why.h"
 
 #define OTHERS_SHOWN 10
+
+bool recording_has_kernel(const struct recording *recording, const char *name)
+{
+    struct map tried = {0};
+    bool found = false;
+    list_each(process, &recording->processes) {
+        list_each(code, &(*process)->kernels) {
+            uint64_t key = *code && !found ? hash_text(0, (*code)->name) : 0;
+            if (!key || map_get(&tried, key))
+                continue;
+            map_set(&tried, key, true);
+            char *full_name = name_demangle((*code)->name);
+            char *short_name = kernel_short_name(full_name);
+            found = text_equal(short_name, name);
+            free(short_name);
+            free(full_name);
+        }
+    }
+    map_free(&tried);
+    return found;
+}
+
+// How the loader came to choose the file that holds the kernel's code.
+static json_t *library_searches(const struct kernel *kernel)
+{
+    json_t *searches = json_array();
+    const struct object *object = kernel->code && !kernel->code->file ? kernel->code->object : NULL;
+    if (!object || object->flags & OBJECT_EXECUTABLE)
+        return searches;
+    struct linker *linker = linker_follow(kernel->process);
+    why_library(searches, linker, path_base(object->path), WHY_EXACT);
+    linker_free(linker);
+    return searches;
+}
 
 static kernel_list kernels_matching(const struct gpu_summary *summary, const char *name)
 {
@@ -21,10 +58,26 @@ static kernel_list kernels_matching(const struct gpu_summary *summary, const cha
     return matches;
 }
 
+static void choice_print(const struct kernel *kernel)
+{
+    json_t *searches = library_searches(kernel);
+    const json_t *search = json_array_get(searches, 0);
+    if (search && why_text(search, "rule", NULL)) {
+        putchar('\n');
+        terminal_line(stdout, "The loader chose its library by the rule %s, when %s asked for it.",
+                      why_text(search, "rule", ""),
+                      path_base(why_text(search, "requester", "the program")));
+        terminal_line(stdout, "`gputrace why %s` shows the whole search.",
+                      path_base(kernel->library));
+    }
+    json_decref(searches);
+}
+
 static void matches_print(const struct gpu_summary *summary, const kernel_list *matches)
 {
     terminal_line(stdout, "Trace %s", summary->recording->trace.path);
     kernel_why_print(stdout, summary, matches->items[0]);
+    choice_print(matches->items[0]);
     if (matches->count > 1) {
         putchar('\n');
         terminal_line(stdout,
@@ -47,6 +100,7 @@ bool why_kernel(struct recording *recording, const char *name, bool as_json)
         list_each(kernel, &matches)
             json_array_append_new(kernels, kernel_why_json(summary, *kernel));
         json_object_set_new(document, "kernels", kernels);
+        json_object_set_new(document, "searches", library_searches(matches.items[0]));
         json_print(stdout, document);
     } else {
         matches_print(summary, &matches);
