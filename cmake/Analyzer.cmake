@@ -24,3 +24,16 @@ set(SCRIPTS ${PROJECT_SOURCE_DIR}/analyzer/cli/jupyter)
 set_source_files_properties(analyzer/cli/jupyter.c PROPERTIES
                             OBJECT_DEPENDS "${SCRIPTS}/install.py;${SCRIPTS}/launch.py"
                             COMPILE_DEFINITIONS JUPYTER_SCRIPTS="${SCRIPTS}")
+
+# The page of `report --html`. Its scripts share one scope, and their order does not matter.
+set(WEB ${PROJECT_SOURCE_DIR}/analyzer/render/page/web)
+foreach(type css js)
+  file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${WEB}/*.${type})
+  add_custom_command(OUTPUT page.${type} DEPENDS ${parts}
+                     COMMAND ${CMAKE_COMMAND} -E cat ${parts} > page.${type})
+  target_sources(analyzer PRIVATE ${PROJECT_BINARY_DIR}/page.${type})
+endforeach()
+set(PAGE ${PROJECT_BINARY_DIR}/page)
+set_source_files_properties(analyzer/render/page/page.c PROPERTIES
+    OBJECT_DEPENDS "${WEB}/page.html;${PAGE}.css;${PAGE}.js"
+    COMPILE_DEFINITIONS "PAGE_MARKUP_FILE=\"${WEB}/page.html\";PAGE_JOINED=\"${PAGE}\"")

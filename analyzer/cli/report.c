@@ -1,20 +1,48 @@
 // gputrace report
 #include "analyzer/render/report.h"
 #include "analyzer/cli/filter_options.h"
+#include "analyzer/render/output.h"
+#include "analyzer/render/page/page.h"
+#include "analyzer/render/terminal.h"
+
+static void page_save(struct output *page, const struct report *report)
+{
+    struct error err = {0};
+    page_write(page->stream, report);
+    if (!outputs_commit(&err))
+        command_fail("%s", err.message);
+    if (page->partial)
+        terminal_line(stderr, "Wrote %s (%s). %s", page->path, figure_bytes(page->size).text,
+                      report_verdict(report));
+}
 
 static int report_run(const struct command *command, int argc, char **argv)
 {
-    static const struct option OPTIONS[] = {{"json", no_argument, NULL, 'j'}, PART_OPTIONS, {0}};
+    static const struct option OPTIONS[] = {{"json", no_argument, NULL, 'j'},
+                                            {"html", required_argument, NULL, 'H'},
+                                            PART_OPTIONS,
+                                            {0}};
     bool as_json = false;
+    const char *page_path = NULL;
     struct gpu_filter filter = {0};
-    for (int option; (option = command_option(command, argc, argv, "", OPTIONS)) != -1;)
-        as_json |= !filter_option(&filter, option, optarg);
+    for (int option; (option = command_option(command, argc, argv, "", OPTIONS)) != -1;) {
+        if (option == 'H')
+            page_path = optarg;
+        else
+            as_json |= !filter_option(&filter, option, optarg);
+    }
     static struct recording recording;
     command_open_trace(command, argc, argv, &recording);
+    struct error err = {0};
+    struct output *page = page_path ? output_open(page_path, &err) : NULL;
+    if (page_path && !page)
+        command_fail("%s", err.message);
     const struct report *report = report_build(&recording, &filter);
+    if (page)
+        page_save(page, report);
     if (as_json)
         json_print(stdout, report_json(report));
-    else
+    else if (!page)
         report_print(stdout, report);
     return findings_count(&report->findings, SEVERITY_ERROR) ? EXIT_FINDINGS : EXIT_OK;
 }
@@ -24,7 +52,8 @@ const struct command REPORT_COMMAND = {
     "usage: gputrace report [OPTION]... [TRACE]\n\n"
     "Prints the verdict, the findings with their fixes, the hottest kernels and the trace's\n"
     "health. TRACE is a directory or a packed file; by default, the newest directory here.\n\n"
-    "  --json         print JSON\n\n"
+    "  --json         print JSON\n"
+    "  --html FILE    write a page for a browser, with a timeline and a flame graph\n\n"
     "These narrow what is said about the GPU:\n" PART_HELP "\n"
     "Exits with 1 if a finding is an error.\n",
     report_run};

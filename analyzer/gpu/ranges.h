@@ -16,6 +16,9 @@ struct ranges {
     LIST(struct open_range) open; // oldest first; past 1,024 the oldest is forgotten
 };
 
+// The open range that this event would end; NULL if none.
+const struct open_range *ranges_closed_by(const struct ranges *ranges,
+                                          const struct event_range *event);
 void ranges_apply(struct ranges *ranges, const struct event_range *event);
 // The range that `event` would close, or NULL.
 const struct open_range *ranges_closed_by(const struct ranges *ranges,

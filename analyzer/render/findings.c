@@ -29,9 +29,14 @@ static void evidence_print(FILE *out, const struct finding *finding)
     }
 }
 
+string_list fix_lines(const struct fix *fix)
+{
+    return fix->kernel_file ? notebook_fix_lines(fix) : fix_shell_lines(fix);
+}
+
 void fix_print_lines(FILE *out, const struct fix *fix, int indent)
 {
-    string_list lines = fix->kernel_file ? notebook_fix_lines(fix) : fix_shell_lines(fix);
+    string_list lines = fix_lines(fix);
     list_each(line, &lines)
         terminal_line(out, "%*s%s", indent, "", *line);
     list_free(&lines);

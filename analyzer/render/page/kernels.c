@@ -1,0 +1,63 @@
+// The page's kernel table, with a histogram in each row.
+#include <math.h>
+
+#include "analyzer/gpu/units.h"
+#include "analyzer/render/gpu_kernels.h"
+#include "analyzer/render/page/parts.h"
+
+#define KERNELS_SHOWN 2000
+#define LINES_SHOWN 12
+#define HISTOGRAM_BARS 32
+
+// The bars divide the span from the shortest to the longest into equal ratios.
+static json_t *histogram_json(const struct histogram *histogram)
+{
+    uint64_t bars[HISTOGRAM_BARS] = {0};
+    // Bars that were narrower than the buckets would have false gaps between them.
+    size_t count = MIN((histogram->bucket_count + 1) / 2, HISTOGRAM_BARS);
+    double shortest = (double)MAX(histogram->min_ns, 1);
+    double span = log((double)MAX(histogram->max_ns, 1) / shortest);
+    for (uint32_t i = 0; i < histogram->bucket_count; i++) {
+        double value = (double)MAX(histogram_value(histogram, i), 1);
+        double position = span > 0 ? log(value / shortest) / span : 0;
+        bars[MIN((size_t)(position * (double)count), count - 1)] += histogram->buckets[i];
+    }
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_count(bars[i]));
+    return array;
+}
+
+static json_t *lines_json(struct page *page, const struct kernel *kernel)
+{
+    group_list lines = sites_group(&kernel->group.sites, BY_LINE_AND_OPERATION);
+    json_t *shown = json_array();
+    for (size_t i = 0; i < MIN(lines.count, page_limit(page, LINES_SHOWN)); i++) {
+        const struct site_group *line = lines.items[i];
+        json_array_append_new(
+            shown, json_pack("{so so so si}", "label", page_text_json(line->label), "count",
+                             json_count(line->all.count), "total_ns", json_count(line->total_ns),
+                             "subject", page_site(page, line->sites.items[0])));
+    }
+    json_t *object = json_pack("{so so}", "shown", shown, "total", json_count(lines.count));
+    groups_free(&lines);
+    return object;
+}
+
+json_t *page_kernels_json(struct page *page)
+{
+    const struct gpu_summary *summary = page->report->gpu;
+    json_t *shown = json_array();
+    for (size_t i = 0; i < MIN(summary->kernels.count, page_limit(page, KERNELS_SHOWN)); i++) {
+        const struct kernel *kernel = summary->kernels.items[i];
+        json_t *row = json_pack(
+            "{so so ss so sb so so}", "name", page_text_json(kernel->name), "short_name",
+            page_text_json(kernel->short_name), "category", kernel_category_name(kernel->category),
+            "library", page_text_json(kernel->library), "estimated",
+            kernel->group.all.outside_sample != 0, "histogram",
+            histogram_json(&kernel->group.durations), "lines", lines_json(page, kernel));
+        json_object_update_new(row, group_json(summary, &kernel->group));
+        json_array_append_new(shown, row);
+    }
+    return json_pack("{so so}", "shown", shown, "total", json_count(summary->kernels.count));
+}

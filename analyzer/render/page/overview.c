@@ -1,0 +1,65 @@
+// The page's first view: the report's JSON, with the commands and the lines that a fix is made of.
+#include "analyzer/base/strings.h"
+#include "analyzer/render/findings.h"
+#include "analyzer/render/page/parts.h"
+#include "analyzer/render/processes.h"
+#include "analyzer/render/report.h"
+
+#define COMMANDS_SHOWN 4
+
+static void fix_add_lines(json_t *object, const struct fix *fix)
+{
+    string_list lines = fix_lines(fix);
+    json_object_set_new(object, "lines", json_texts(&lines));
+    list_free(&lines);
+}
+
+static json_t *commands_json(const struct recording *recording)
+{
+    json_t *shown = json_array();
+    size_t roots = 0;
+    list_each(item, &recording->processes) {
+        const struct process *process = *item;
+        if (process->parent || process->predecessor || ++roots > COMMANDS_SHOWN)
+            continue;
+        char *line = process_command(process);
+        char *ending = process_ending(process);
+        json_array_append_new(shown,
+                              json_pack("{so so so}", "line", json_text(line), "ending",
+                                        json_text(ending), "host", json_text(process->host)));
+        free(line);
+        free(ending);
+    }
+    return json_pack("{so so}", "shown", shown, "total", json_count(roots));
+}
+
+static json_t *idle_names_json(void)
+{
+    json_t *names = json_object();
+    for (enum idle_cause cause = 0; cause < IDLE_CAUSES; cause++)
+        json_object_set_new(names, idle_cause_key(cause),
+                            json_pack("{ss ss}", "name", idle_cause_name(cause), "preposition",
+                                      idle_cause_preposition(cause)));
+    return names;
+}
+
+json_t *page_overview_json(const struct report *report)
+{
+    json_t *document = report_json(report);
+    if (report->fix)
+        fix_add_lines(json_object_get(document, "fix"), report->fix);
+    for (size_t i = 0; i < report->findings.count; i++) {
+        const struct finding *finding = report->findings.items[i];
+        json_t *object = json_array_get(json_object_get(document, "findings"), i);
+        for (size_t k = 0; k < finding->fixes.count; k++)
+            fix_add_lines(json_array_get(json_object_get(object, "fixes"), k),
+                          &finding->fixes.items[k]);
+    }
+    const struct gpu_filter *filter = &report->gpu->filter;
+    return json_pack("{ss so so so so sb so}", "version", GPUTRACE_VERSION, "report", document,
+                     "commands", commands_json(report->recording), "process_count",
+                     json_count(report->recording->processes.count), "library_count",
+                     json_count(report->libraries), "filtered",
+                     gpu_filter_narrows(filter) || filter->by_rank, "idle_causes",
+                     idle_names_json());
+}

@@ -1,0 +1,70 @@
+#include "analyzer/render/page/page.h"
+
+#include "analyzer/base/embed.h"
+#include "analyzer/base/text.h"
+#include "analyzer/render/page/parts.h"
+
+#define PAGE_MAX_BYTES 10000000
+// By then the limits leave next to nothing, and what remains is the findings.
+#define HALVINGS_MAX 10
+// No text can then close the script element, or open a comment in it.
+#define ESCAPED_BRACKET "\\u003c"
+
+EMBED_TEXT(PAGE_MARKUP, PAGE_MARKUP_FILE);
+EMBED_TEXT(PAGE_STYLE, PAGE_JOINED ".css");
+EMBED_TEXT(PAGE_SCRIPT, PAGE_JOINED ".js");
+
+static char *data_dump(const struct report *report, unsigned halvings)
+{
+    struct page page;
+    page_init(&page, report, halvings);
+    json_t *data = page_overview_json(report);
+    json_object_set_new(data, "libraries", page_libraries_json(&page));
+    json_object_set_new(data, "kernels", page_kernels_json(&page));
+    json_object_set_new(data, "flame", page_flame_json(&page));
+    json_object_set_new(data, "steps", page_steps_json(&page));
+    json_object_set_new(data, "timeline", page_timeline_json(&page));
+    json_object_update_new(data, page_finish(&page));
+    char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(6));
+    json_decref(data);
+    return text;
+}
+
+static size_t page_bytes(const char *data)
+{
+    size_t bytes = strlen(PAGE_MARKUP) + strlen(PAGE_STYLE) + strlen(PAGE_SCRIPT);
+    for (; *data; data++)
+        bytes += *data == '<' ? strlen(ESCAPED_BRACKET) : 1;
+    return bytes;
+}
+
+// Writes the markup that comes before `marker`, and returns what follows that.
+static const char *markup_write(FILE *out, const char *markup, const char *marker)
+{
+    const char *found = strstr(markup, marker);
+    fwrite(markup, 1, (size_t)(found - markup), out);
+    return found + strlen(marker);
+}
+
+void page_write(FILE *out, const struct report *report)
+{
+    char *data = data_dump(report, 0);
+    for (unsigned halvings = 1; halvings <= HALVINGS_MAX && page_bytes(data) > PAGE_MAX_BYTES;
+         halvings++) {
+        free(data);
+        data = data_dump(report, halvings);
+    }
+    const char *rest = markup_write(out, PAGE_MARKUP, "/* style */");
+    fputs(PAGE_STYLE, out);
+    rest = markup_write(out, rest, "\"data goes here\"");
+    for (const char *at = data; *at; at++) {
+        if (*at == '<')
+            fputs(ESCAPED_BRACKET, out);
+        else
+            fputc_unlocked(*at, out);
+    }
+    free(data);
+    rest = markup_write(out, rest, "/* script */");
+    fputs(PAGE_SCRIPT, out);
+    fputs(rest, out);
+}

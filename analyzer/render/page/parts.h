@@ -1,0 +1,12 @@
+// The parts of the page's data, each from a file of its own.
+#pragma once
+
+#include "analyzer/render/page/tables.h"
+
+// The report's own JSON, and what the text report says beyond it.
+json_t *page_overview_json(const struct report *report);
+json_t *page_libraries_json(struct page *page);
+json_t *page_kernels_json(struct page *page);
+json_t *page_flame_json(struct page *page);
+json_t *page_steps_json(struct page *page);
+json_t *page_timeline_json(struct page *page);

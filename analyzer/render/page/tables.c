@@ -1,0 +1,217 @@
+#include "analyzer/render/page/tables.h"
+
+#include "analyzer/base/text.h"
+#include "analyzer/gpu/units.h"
+#include "analyzer/model/names.h"
+#include "analyzer/render/gpu_kernels.h"
+
+#define TEXT_MAX_BYTES 2000
+#define UTF8_CONTINUES(byte) (((byte)&0xc0) == 0x80)
+
+void page_init(struct page *page, const struct report *report, unsigned halvings)
+{
+    *page = (struct page){.report = report,
+                          .halvings = halvings,
+                          .texts.rows = json_array(),
+                          .frames.rows = json_array(),
+                          .subjects.rows = json_array()};
+    const kernel_list *kernels = &report->gpu->kernels;
+    for (size_t i = 0; i < kernels->count; i++)
+        map_set(&page->kernel_rank, (uintptr_t)kernels->items[i], i + 1);
+}
+
+json_t *page_finish(struct page *page)
+{
+    map_free(&page->texts.row_of);
+    map_free(&page->frames.row_of);
+    map_free(&page->subjects.row_of);
+    map_free(&page->kernel_rank);
+    return json_pack("{so so so}", "texts", page->texts.rows, "frames", page->frames.rows,
+                     "subjects", page->subjects.rows);
+}
+
+size_t page_limit(const struct page *page, size_t usual)
+{
+    return MAX(usual >> page->halvings, 1);
+}
+
+json_t *page_text_json(const char *text)
+{
+    if (!text || strlen(text) <= TEXT_MAX_BYTES)
+        return json_text(text);
+    int length = TEXT_MAX_BYTES;
+    while (length && UTF8_CONTINUES((unsigned char)text[length]))
+        length--;
+    char *cut = text_format("%.*s...", length, text);
+    json_t *string = json_text(cut);
+    free(cut);
+    return string;
+}
+
+static int row_find(const struct page_table *table, uint64_t key)
+{
+    return (int)map_get(&table->row_of, key) - 1;
+}
+
+static int row_add(struct page_table *table, uint64_t key, json_t *row)
+{
+    json_array_append_new(table->rows, row);
+    map_set(&table->row_of, key, json_array_size(table->rows));
+    return row_find(table, key);
+}
+
+int page_text(struct page *page, const char *text)
+{
+    if (!text)
+        return NO_ROW;
+    uint64_t key = hash_text(0, text);
+    int row = row_find(&page->texts, key);
+    return row != NO_ROW ? row : row_add(&page->texts, key, page_text_json(text));
+}
+
+// `position` is a line or an offset.
+static int frame_add(struct page *page, int caller, const char *function, const char *file,
+                     uint64_t position, bool is_users)
+{
+    uint64_t key = hash_mix(hash_text(hash_text((uint64_t)caller, function), file), position);
+    int row = row_find(&page->frames, key);
+    if (row != NO_ROW)
+        return row;
+    int function_row = page_text(page, function);
+    return row_add(&page->frames, key,
+                   json_pack("[iiioi]", caller, function_row, page_text(page, file),
+                             json_count(position), is_users));
+}
+
+int page_python_stack(struct page *page, const struct python_frame *innermost)
+{
+    LIST(const struct python_frame *) frames = {0};
+    for (const struct python_frame *frame = innermost; frame; frame = frame->caller)
+        list_push(&frames, frame);
+    int row = NO_ROW;
+    while (frames.count) {
+        const struct python_frame *frame = frames.items[--frames.count];
+        row = frame_add(page, row, frame->function, frame->file, frame->line,
+                        python_frame_is_users(frame));
+    }
+    list_free(&frames);
+    return row;
+}
+
+int page_native_stack(struct page *page, const struct process *process,
+                      const struct native_stack *stack)
+{
+    int row = NO_ROW;
+    for (size_t i = stack ? stack->frames.count : 0; i--;) {
+        const struct native_frame *frame = &stack->frames.items[i];
+        if (frame->object && !(frame->object->flags & OBJECT_SHIM))
+            row = frame_add(page, row, native_frame_function(process, frame),
+                            object_tidy_path(process, frame->object), frame->offset, false);
+    }
+    return row;
+}
+
+static json_t *subject_json(struct page *page, const struct subject *subject)
+{
+    json_t *object =
+        json_pack("{ss si}", "kind", subject->kind, "label", page_text(page, subject->label));
+    if (subject->error)
+        json_object_set_new(object, "error", page_text_json(subject->error));
+    if (subject->python_frame)
+        json_object_set_new(object, "python",
+                            json_integer(page_python_stack(page, subject->python_frame)));
+    if (subject->native_stack)
+        json_object_set_new(
+            object, "native",
+            json_integer(page_native_stack(page, subject->process, subject->native_stack)));
+    return object;
+}
+
+int page_subject(struct page *page, const struct subject *subject)
+{
+    uint64_t what =
+        hash_text(hash_text(hash_text(0, subject->kind), subject->label), subject->error);
+    uint64_t key = hash_mix(hash_mix(what, (uintptr_t)subject->python_frame),
+                            (uintptr_t)subject->native_stack);
+    int row = row_find(&page->subjects, key);
+    return row != NO_ROW ? row : row_add(&page->subjects, key, subject_json(page, subject));
+}
+
+static const char *site_kind(const struct site *site)
+{
+    switch (site->kind) {
+    case EVENT_KERNEL:
+        return kernel_communicates(site->name) ? "communication" : "kernel";
+    case EVENT_COPY:
+    case EVENT_MEMSET:
+        return "copy";
+    case EVENT_ALLOCATION:
+    case EVENT_FREE:
+        return "allocation";
+    case EVENT_WAIT:
+        return "wait";
+    case EVENT_BLOCKING:
+        return "blocked";
+    case EVENT_SETUP:
+        return "setup";
+    case EVENT_FAILURE:
+        return "failure";
+    default:
+        return "call";
+    }
+}
+
+static char *site_label(const struct site *site)
+{
+    static const char *const DIRECTIONS[] = {
+        [0] = "copy",
+        [COPY_TO_DEVICE] = "copy to device",
+        [COPY_TO_HOST] = "copy to host",
+        [COPY_WITHIN_DEVICE] = "copy within device",
+        [COPY_WITHIN_HOST] = "copy within host",
+        [COPY_BETWEEN_DEVICES] = "copy between devices",
+    };
+    if (site->kernel)
+        return text_format("%s", site->kernel->short_name);
+    if (site->kind == EVENT_KERNEL)
+        return name_demangle(site->name);
+    if (site->kind == EVENT_COPY)
+        return text_format("%s%s", DIRECTIONS[site->direction], site->pageable ? ", pageable" : "");
+    return text_format("%s", site->kind == EVENT_MEMSET ? "memset"
+                             : site->function           ? site->function
+                                                        : "call");
+}
+
+static void text_set(struct page *page, json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(object, key, json_integer(page_text(page, text)));
+}
+
+int page_site(struct page *page, struct site *site)
+{
+    int row = row_find(&page->subjects, site->identity);
+    if (row != NO_ROW)
+        return row;
+    char *label = site_label(site);
+    json_t *object = subject_json(page, &(struct subject){.kind = site_kind(site),
+                                                          .label = label,
+                                                          .process = site->process,
+                                                          .python_frame = site->python_frame,
+                                                          .native_stack = site->native_stack});
+    free(label);
+    text_set(page, object, "call", site->function);
+    text_set(page, object, "range", site->range);
+    text_set(page, object, "operation", site_operation(site));
+    text_set(page, object, "place", site_place(site)->file ? site_place(site)->label : NULL);
+    if (site->kernel) {
+        char *shape = shape_label(&site->shape);
+        text_set(page, object, "shape", shape);
+        free(shape);
+        text_set(page, object, "library", site->kernel->library);
+        json_object_set_new(object, "registers", json_count(site->registers));
+        json_object_set_new(object, "kernel",
+                            json_count(map_get(&page->kernel_rank, (uintptr_t)site->kernel) - 1));
+    }
+    return row_add(&page->subjects, site->identity, object);
+}

@@ -1,0 +1,15 @@
+// One process's timeline, from a second pass over its events: only after the first is it known
+// which steps are worth showing.
+#pragma once
+
+#include "analyzer/render/page/tables.h"
+
+// `gpu` is NULL if the process did not use CUDA. It gets about `room` slices: every one if that is
+// enough, and otherwise those of some excerpts and those that are long enough to see from afar.
+json_t *track_json(struct page *page, const struct process *process, const struct gpu_process *gpu,
+                   size_t room);
+
+static inline bool call_opens_file(const struct call *call)
+{
+    return call->name && (call->api == CALL_DLOPEN || call->api == CALL_DLMOPEN);
+}

@@ -1,0 +1,200 @@
+// The data that the C files one folder up put in the page. Times count from the start of the first
+// process on the host.
+
+/** An index into one of the page's tables, or -1 for none. */
+type Row = number;
+type Stretch = [fromNs: number, toNs: number];
+
+/** The first items of a list that may be longer. */
+interface Shown<T> {
+  shown: T[];
+  total: number;
+}
+
+interface PageData {
+  version: string;
+  report: TraceReport;
+  commands: Shown<{ line: string; ending: string; host: string }>;
+  process_count: number;
+  library_count: number;
+  filtered: boolean;
+  idle_causes: Record<string, { name: string; preposition: string }>;
+  libraries: { groups: LibraryGroup[]; left_out: number };
+  kernels: Shown<Kernel>;
+  flame: { leaves: FlameLeaf[]; rest_ns: number; rest_count: number };
+  steps: { process: string | null; bars: StepBar[] };
+  timeline: Shown<Track>;
+  texts: string[];
+  frames: [caller: Row, name: Row, file: Row, lineOrOffset: number, isUsers: number][];
+  subjects: Subject[];
+}
+
+/** What `report --json` prints, and the `lines` of each fix. */
+interface TraceReport {
+  trace: string;
+  verdict: string;
+  findings: Finding[];
+  fix: Fix | null;
+  health: { truncated: boolean; dropped_events: number; notes: string[] };
+  gpu: GpuReport | null;
+}
+
+interface Finding {
+  code: string;
+  severity: "error" | "warning" | "note";
+  headline: string;
+  evidence: { label: string; value: string; path: string | null; detail: string | null }[];
+  notes: string[];
+  library: string | null;
+  source: { file: string; line: number } | null;
+  recoverable_ns: number | null;
+  fixes: Fix[];
+}
+
+interface Fix {
+  summary: string;
+  lines: string[];
+}
+
+interface GpuReport {
+  verdict: string | null;
+  device: string | null;
+  estimated: boolean;
+  kernel_count: number;
+  kernel_ns: number | null;
+  steps: {
+    found_from: "calls" | "nvtx" | null;
+    steady: Record<string, number> | null;
+    split: Split | null;
+    idle: { cause: string; file: string | null; line: number | null }[];
+    slowest: { step: number; duration_ns: number; difference: string }[];
+  };
+  processes: Rank[];
+}
+
+interface Split {
+  compute_ns: number;
+  communication_ns: number;
+  copy_ns: number;
+  idle_ns: number;
+  idle_ns_by_cause: Record<string, number>;
+}
+
+interface ProcessName {
+  pid: number;
+  host: string;
+  rank: number | null;
+}
+
+interface Rank extends ProcessName {
+  kernels: number;
+  median_step_ns: number | null;
+  split: Split | null;
+  came_last: number;
+  delay_ns: number;
+  peak_bytes: number;
+}
+
+interface Library {
+  path: string;
+  requested_as: string;
+  requester: string | null;
+  rule: string | null;
+  package: string | null;
+  unloaded: boolean;
+}
+
+interface LibraryGroup {
+  command: string;
+  pids: number[];
+  tree: {
+    executable: string;
+    libraries: Library[];
+    failed: { requested_as: string; requester: string | null; error: string | null }[];
+  };
+}
+
+interface Kernel {
+  name: string;
+  short_name: string;
+  category: string;
+  library: string | null;
+  estimated: boolean;
+  count: number;
+  total_ns: number | null;
+  share: number | null;
+  min_ns: number | null;
+  median_ns: number | null;
+  p99_ns: number | null;
+  max_ns: number | null;
+  /** Counts, in equal ratios from min_ns to max_ns. */
+  histogram: number[];
+  lines: Shown<{ label: string; count: number; total_ns: number; subject: Row }>;
+}
+
+type FlameLeaf = [
+  frame: Row, isPython: number, operation: Row, kernel: Row, totalNs: number, count: number,
+];
+
+interface StepBar {
+  first: number;
+  last: number;
+  phase: string;
+  start_ns: number;
+  end_ns: number;
+  mean_ns: number;
+  longest_ns: number;
+  split: Split | null;
+}
+
+type SubjectKind =
+  | "kernel" | "communication" | "copy" | "allocation" | "wait" | "blocked" | "setup" | "failure"
+  | "call" | "range" | "step" | "load" | "line";
+
+interface Subject {
+  kind: SubjectKind;
+  error?: string;
+  registers?: number;
+  /** Its place among the kernels, which may be beyond those shown. */
+  kernel?: number;
+  // In `frames`:
+  python?: Row;
+  native?: Row;
+  // In `texts`:
+  label: Row;
+  call?: Row;
+  range?: Row;
+  operation?: Row;
+  place?: Row;
+  shape?: Row;
+  library?: Row;
+}
+
+interface Excerpt {
+  label: string;
+  step: number;
+  host: Stretch;
+  device: Stretch;
+  focus: Stretch;
+  cut: boolean;
+}
+
+interface LaneData {
+  kind: "steps" | "loads" | "ranges" | "thread" | "stream" | "untimed";
+  device: number;
+  /** null for the lane that all the rest share. */
+  id: number | null;
+  /** Five numbers each: the time since the last start, duration, subject, link and amount. */
+  slices: number[];
+  /** How busy it was in each `bin_ns`, in percent. */
+  bins: number[];
+}
+
+interface Track extends ProcessName {
+  complete: boolean;
+  whole: Stretch;
+  bin_ns: number;
+  excerpts: Excerpt[];
+  lanes: LaneData[];
+  memory: [timeNs: number, peakBytes: number, bytes: number][];
+}

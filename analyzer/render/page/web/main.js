@@ -1,0 +1,95 @@
+// The frame around the views: heading, tabs and theme. A view is built when it is first shown.
+
+/** @type {PageData} */
+const DATA = JSON.parse(String(find(document, "#data").textContent));
+
+/**
+ * @typedef {object} View
+ * @property {string} id
+ * @property {string} title
+ * @property {() => Node[]} build
+ */
+
+/** @returns {View[]} those for which the trace has something */
+function viewsOffered() {
+  const gpu = DATA.report.gpu;
+  /** @type {[unknown, string, string, () => Node[]][]} */
+  const views = [
+    [true, "summary", "Summary", summaryView],
+    [DATA.timeline.total, "timeline", "Timeline", timelineView],
+    [DATA.kernels.total, "kernels", "Kernels", kernelsView],
+    [DATA.kernels.total, "flame", "Flame graph", flameView],
+    [DATA.steps.bars.length, "steps", "Steps", stepsView],
+    [gpu && gpu.processes.length > 1, "ranks", "Ranks", ranksView],
+    [DATA.libraries.groups.length, "libraries", "Libraries", librariesView],
+  ];
+  return views.filter(([offered]) => offered).map(([, id, title, build]) => ({ id, title, build }));
+}
+
+/** @param {string} id */
+function viewShow(id) {
+  const views = viewsOffered();
+  const shown = views.find((view) => view.id === id) || views[0];
+  for (const view of views) {
+    const section = find(document, `#view-${view.id}`);
+    section.hidden = view !== shown;
+    if (view === shown && !section.firstChild) section.append(...view.build());
+    const tab = find(document, `nav [href="#${view.id}"]`);
+    tab.setAttribute("aria-current", view === shown ? "page" : "false");
+  }
+}
+
+/**
+ * Goes to a view at once, so that the caller can go on to point something out in it.
+ * @param {string} id
+ */
+function viewOpen(id) {
+  location.hash = id;
+  viewShow(id);
+}
+
+function themeButton() {
+  const root = document.documentElement;
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  const toggle = button("", () => apply(root.dataset.theme !== "dark"), { id: "theme" });
+  /** @param {boolean} isDark */
+  function apply(isDark) {
+    root.dataset.theme = isDark ? "dark" : "light";
+    toggle.textContent = isDark ? "Light" : "Dark";
+    dispatchEvent(new Event("themechange"));
+  }
+  preference.addEventListener("change", () => apply(preference.matches));
+  apply(preference.matches);
+  return toggle;
+}
+
+function pageHeading() {
+  const { report, commands } = DATA;
+  const worst = report.findings.length ? report.findings[0].severity : "note";
+  const more = commands.total - commands.shown.length;
+  return h("header", {},
+    h("div", { class: "masthead" },
+      h("span", { class: "brand" }, "gputrace"),
+      h("div", { class: "commands" },
+        commands.shown.map((command) =>
+          h("div", {}, h("code", {}, command.line), h("span", { class: "quiet" }, command.ending))),
+        more > 0 && h("div", { class: "quiet" }, `and ${formatCount(more)} more`)),
+      themeButton()),
+    h("h1", { class: `verdict ${worst === "note" ? "healthy" : worst}` }, report.verdict),
+    report.gpu && report.gpu.verdict && h("p", { class: "lead" }, prose(report.gpu.verdict)),
+    DATA.filtered && h("p", { class: "quiet" }, "Filtered: this covers only part of the GPU's work."));
+}
+
+addEventListener("DOMContentLoaded", () => {
+  const views = viewsOffered();
+  document.title = `${baseName(DATA.report.trace)} · gputrace`;
+  document.body.append(
+    pageHeading(),
+    h("nav", { "aria-label": "Views" },
+      views.map((view) => h("a", { href: `#${view.id}` }, view.title))),
+    h("main", {},
+      views.map((view) => h("section", { id: `view-${view.id}`, "aria-label": view.title }))));
+  const follow = () => viewShow(location.hash.slice(1));
+  addEventListener("hashchange", follow);
+  follow();
+});

@@ -1,0 +1,99 @@
+// A table that sorts by any column, and draws more rows only when asked to.
+
+const TABLE_PAGE_ROWS = 100;
+
+/**
+ * @template Item
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(item: Item) => Content} cell
+ * @property {(item: Item) => number | string | null} [key] to sort by; figures start largest first
+ * @property {string} [style] "figure", "name", and "optional" if a narrow window can do without
+ */
+
+/** @template Item */
+class SortedTable {
+  /**
+   * @param {Column<Item>[]} columns
+   * @param {Item[]} items
+   * @param {number} sortedBy the column in whose first order they are given
+   */
+  constructor(columns, items, sortedBy) {
+    this.columns = columns;
+    this.items = [...items];
+    /** @type {(item: Item) => boolean} */
+    this.passes = () => true;
+    this.rowsWanted = TABLE_PAGE_ROWS;
+    this.headings = columns.map((column, i) =>
+      h("th", { scope: "col", class: column.style || "" },
+        column.key ? button(column.title, () => this.sort(i)) : column.title));
+    this.headings[sortedBy].setAttribute("aria-sort", this.firstOrder(sortedBy));
+    this.body = h("tbody", {});
+    this.foot = h("p", { class: "quiet", role: "status" });
+    this.element = h("div", { class: "table" },
+      h("table", {}, h("thead", {}, h("tr", {}, this.headings)), this.body), this.foot);
+    this.draw();
+  }
+
+  /** @param {number} index */
+  firstOrder(index) {
+    return this.headings[index].classList.contains("figure") ? "descending" : "ascending";
+  }
+
+  /** @param {number} index */
+  sort(index) {
+    const key = /** @type {(item: Item) => number | string | null} */ (this.columns[index].key);
+    const before = this.headings[index].getAttribute("aria-sort");
+    const reversed = before === "ascending" ? "descending" : "ascending";
+    const order = before ? reversed : this.firstOrder(index);
+    for (const heading of this.headings) heading.removeAttribute("aria-sort");
+    this.headings[index].setAttribute("aria-sort", order);
+    const collator = new Intl.Collator("en", { numeric: true });
+    this.items.sort((first, second) => {
+      const [a, b] = [key(first), key(second)];
+      if (a === null || b === null) return Number(a === null) - Number(b === null);
+      const rising = typeof a === "string" ? collator.compare(a, String(b)) : a - Number(b);
+      return order === "ascending" ? rising : -rising;
+    });
+    this.draw();
+  }
+
+  /** @param {(item: Item) => boolean} passes */
+  filter(passes) {
+    this.passes = passes;
+    this.draw();
+  }
+
+  draw() {
+    const passing = this.items.filter(this.passes);
+    this.body.replaceChildren(...passing.slice(0, this.rowsWanted).map((item) =>
+      h("tr", {},
+        this.columns.map((column) => h("td", { class: column.style || "" }, column.cell(item))))));
+    const hidden = passing.length - this.rowsWanted;
+    const showAll = () => {
+      this.rowsWanted = Infinity;
+      this.draw();
+    };
+    this.foot.replaceChildren(...nodes(
+      !passing.length && "Nothing matches.",
+      hidden > 0 && button(`Show ${formatCount(hidden)} more`, showAll)));
+  }
+}
+
+/**
+ * A column of numbers.
+ * @template Item
+ * @param {string} title
+ * @param {(item: Item) => number | null} key
+ * @param {(value: number) => string} format
+ * @param {string} style
+ * @returns {Column<Item>}
+ */
+function figureColumn(title, key, format, style = "") {
+  /** @param {Item} item */
+  const cell = (item) => {
+    const value = key(item);
+    return value === null ? NO_FIGURE : format(value);
+  };
+  return { title, key, cell, style: `figure ${style}` };
+}

@@ -1,0 +1,184 @@
+// The timeline's lanes, unpacked and laid out in rows.
+
+const SLICE_FIELDS = 5;
+const LANE_MOST_ROWS = 12;
+const LINE_LONGEST_PAUSE_NS = 10e6;
+
+/**
+ * @typedef {object} Slice
+ * @property {number} start
+ * @property {number} end
+ * @property {Subject} subject
+ * @property {number} link
+ * @property {number} amount
+ * @property {Lane} lane
+ * @property {number} row
+ */
+
+/**
+ * @typedef {object} Lane
+ * @property {LaneData["kind"] | "lines" | "memory"} kind
+ * @property {string} title
+ * @property {Track} track
+ * @property {Slice[][]} rows each in order of time
+ * @property {number[]} bins
+ * @property {Stretch[]} summarised where only `bins` is complete
+ */
+
+/**
+ * @param {LaneData} data
+ * @param {Track} track
+ */
+function laneTitle({ kind, id, device }, track) {
+  const thread = id === null ? "other threads" : id === track.pid ? "main thread" : `thread ${id}`;
+  return {
+    steps: "Steps",
+    loads: "Library loads",
+    ranges: `NVTX, ${thread}`,
+    thread: `CUDA, ${thread}`,
+    stream: id === null ? "Other streams" : `GPU ${device}, stream ${id}`,
+    untimed: "Launched, not timed",
+  }[kind];
+}
+
+/**
+ * @param {Track} track
+ * @param {Lane["kind"]} kind
+ * @returns {Stretch[]} what lies between the excerpts
+ */
+function stretchesSummarised(track, kind) {
+  if (track.complete || kind === "loads" || kind === "memory") return [];
+  const exact = track.excerpts
+    .map(({ host, device }) => (kind === "stream" && device[1] ? device : host))
+    .sort((a, b) => a[0] - b[0]);
+  /** @type {Stretch[]} */
+  const between = [];
+  let from = track.whole[0];
+  for (const [start, end] of [...exact, [track.whole[1], track.whole[1]]]) {
+    if (start > from) between.push([from, start]);
+    from = Math.max(from, end);
+  }
+  return between;
+}
+
+/**
+ * @param {LaneData} data
+ * @param {Track} track
+ */
+function laneUnpack(data, track) {
+  const { kind, bins, slices: numbers } = data;
+  /** @type {Lane} */
+  const lane = {
+    kind, bins, track, rows: [[]],
+    title: laneTitle(data, track),
+    summarised: stretchesSummarised(track, kind),
+  };
+  const rowEnds = [0];
+  for (let at = 0, start = 0; at < numbers.length; at += SLICE_FIELDS) {
+    start += numbers[at];
+    const end = start + numbers[at + 1];
+    // Kernels of one stream may overlap a little, which is not worth a row.
+    const from = kind === "ranges" || kind === "loads" ? start : (start + end) / 2;
+    let row = 0;
+    while (row < LANE_MOST_ROWS - 1 && rowEnds[row] > from) row++;
+    rowEnds[row] = end;
+    const subject = DATA.subjects[numbers[at + 2]];
+    (lane.rows[row] = lane.rows[row] || [])
+      .push({ start, end, subject, link: numbers[at + 3], amount: numbers[at + 4], lane, row });
+  }
+  return lane;
+}
+
+/**
+ * A slice for each run of calls that one line of the program made.
+ * @param {Track} track
+ * @param {Lane[]} threads
+ */
+function linesLane(track, threads) {
+  const calls = threads.flatMap((thread) => thread.rows.flat()).sort((a, b) => a.start - b.start);
+  /** @type {Slice[]} */
+  const row = [];
+  const summarised = stretchesSummarised(track, "lines");
+  /** @type {Lane} */
+  const lane = { kind: "lines", title: "Calling line", track, rows: [row], bins: [], summarised };
+  /** @type {Map<Row, Subject>} */
+  const subjects = new Map();
+  for (const { start, end, subject: { place } } of calls) {
+    if (place === undefined || summarised.some(([from, to]) => start >= from && start < to)) continue;
+    const subject = subjects.get(place) || { kind: "line", label: place };
+    subjects.set(place, subject);
+    const last = row[row.length - 1];
+    if (last && last.subject === subject && start - last.end < LINE_LONGEST_PAUSE_NS) {
+      last.end = Math.max(last.end, end);
+      last.amount++;
+    } else {
+      // Another thread's call may still be under way.
+      if (last) last.end = Math.min(last.end, start);
+      row.push({ start, end, subject, link: 0, amount: 1, lane, row: 0 });
+    }
+  }
+  return lane;
+}
+
+/**
+ * @param {Track} track
+ * @returns {Lane[]}
+ */
+function trackLanes(track) {
+  const lanes = track.lanes.map((data) => laneUnpack(data, track));
+  const threads = lanes.filter((lane) => lane.kind === "thread");
+  const lines = linesLane(track, threads);
+  if (lines.rows[0].length) lanes.splice(lanes.indexOf(threads[0]), 0, lines);
+  if (track.memory.length)
+    lanes.push({ kind: "memory", title: "GPU memory", track, rows: [], bins: [], summarised: [] });
+  return lanes;
+}
+
+/**
+ * @param {Slice[]} row
+ * @param {number} time
+ * @returns {number} the first slice that has not ended by then
+ */
+function sliceIndex(row, time) {
+  let [low, high] = [0, row.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (row[middle].end < time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * @param {Slice[]} row
+ * @param {number} time
+ * @param {number} reach
+ */
+function sliceNearest(row, time, reach) {
+  const index = sliceIndex(row, time);
+  /** @param {Slice} slice */
+  const distance = (slice) => Math.max(slice.start - time, time - slice.end, 0);
+  const near = row.slice(Math.max(index - 1, 0), index + 1).sort((a, b) => distance(a) - distance(b));
+  return near.find((slice) => distance(slice) <= reach) || null;
+}
+
+/** @param {Slice} slice */
+function sliceLabel({ subject, lane, amount }) {
+  const label = textAt(subject.label);
+  if (subject.kind === "step") return `step ${amount}${label === "steady" ? "" : ` (${label})`}`;
+  if (subject.kind === "load") return baseName(label) + (subject.error ? " (failed)" : "");
+  if (subject.kind === "blocked") return `${label} (had not returned)`;
+  return (lane.kind === "thread" && textAt(subject.call)) || label;
+}
+
+/**
+ * @param {Slice} slice
+ * @returns {string} the name of a variable of the style sheet
+ */
+function sliceColour({ subject, lane }) {
+  if (subject.error || subject.kind === "blocked") return "failed";
+  if (lane.kind === "untimed") return "untimed";
+  if (subject.kind === "line") return "source";
+  const isLaunch = subject.kind === "kernel" || subject.kind === "communication";
+  return subject.kind === "failure" || (isLaunch && lane.kind === "thread") ? "call" : subject.kind;
+}

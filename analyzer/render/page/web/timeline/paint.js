@@ -1,0 +1,227 @@
+// Drawing the timeline's canvases: a lane, the time axis and the map of the whole run.
+
+const ROW_PIXELS = 22;
+const MEMORY_PIXELS = 52;
+const LABEL_LEAST_PIXELS = 28;
+const TICK_LEAST_PIXELS = 110;
+const FAINTEST = 0.4;
+const UNMATCHED_OPACITY = 0.2;
+const SUMMARY_COLOURS = {
+  steps: "step", loads: "load", ranges: "range", thread: "call", stream: "kernel",
+  untimed: "untimed", lines: "source", memory: "allocation",
+};
+
+/** One canvas, cleared, that shows a stretch of time. */
+class Painter {
+  /**
+   * @param {HTMLCanvasElement} canvas
+   * @param {Stretch} shown
+   */
+  constructor(canvas, shown) {
+    this.from = shown[0];
+    this.to = shown[1];
+    this.width = canvas.clientWidth;
+    this.height = canvas.clientHeight;
+    canvas.width = Math.round(this.width * devicePixelRatio);
+    canvas.height = Math.round(this.height * devicePixelRatio);
+    this.style = getComputedStyle(canvas);
+    /** @type {Map<string, string>} */
+    this.colours = new Map();
+    this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    this.context.scale(devicePixelRatio, devicePixelRatio);
+    this.context.font = `11px ${this.style.fontFamily}`;
+    this.context.textBaseline = "middle";
+  }
+
+  /** @param {number} time */
+  x(time) {
+    return ((time - this.from) / (this.to - this.from)) * this.width;
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   * @returns {[left: number, width: number]} of what is in sight
+   */
+  span(from, to) {
+    const left = clamp(this.x(from), 0, this.width);
+    return [left, clamp(this.x(to), 0, this.width) - left];
+  }
+
+  /**
+   * @param {string} colour
+   * @param {number} opacity
+   */
+  use(colour, opacity = 1) {
+    const value = this.colours.get(colour) || this.style.getPropertyValue(`--${colour}`);
+    this.colours.set(colour, value);
+    this.context.fillStyle = this.context.strokeStyle = value;
+    this.context.globalAlpha = opacity;
+    return this.context;
+  }
+
+  /**
+   * @param {string} text
+   * @param {[left: number, width: number]} span
+   * @param {number} middle
+   */
+  label(text, [left, width], middle) {
+    const room = width - 8;
+    const needed = this.context.measureText(text).width;
+    const fitting = Math.floor((text.length * room) / needed) - 2;
+    const shown = needed <= room ? text : fitting > 1 ? `${text.slice(0, fitting)}…` : "";
+    this.context.fillText(shown, left + 4, middle, room);
+  }
+
+  /** Round times, far enough apart to be labelled. */
+  ticks() {
+    const least = ((this.to - this.from) * TICK_LEAST_PIXELS) / this.width;
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * ([1, 2, 5].find((factor) => power * factor >= least) || 10);
+    const first = Math.ceil(this.from / step);
+    const count = Math.floor(this.to / step) - first + 1;
+    return { step, times: Array.from({ length: count }, (_, i) => (first + i) * step) };
+  }
+}
+
+/**
+ * Slices that are narrower than a pixel shade it by how much of it they fill.
+ * @param {Painter} painter
+ * @param {Slice[]} row
+ * @param {(slice: Slice) => boolean} isWanted
+ */
+function paintRow(painter, row, isWanted) {
+  let pixel = { x: -1, filled: 0, isWanted: false, slice: row[0] };
+  const flush = () => {
+    if (pixel.x < 0) return;
+    const opacity = pixel.isWanted ? Math.min(FAINTEST + pixel.filled, 1) : UNMATCHED_OPACITY / 2;
+    painter.use(sliceColour(pixel.slice), opacity)
+      .fillRect(pixel.x, pixel.slice.row * ROW_PIXELS + 2, 1, ROW_PIXELS - 4);
+  };
+  for (let i = sliceIndex(row, painter.from); i < row.length && row[i].start <= painter.to; i++) {
+    const slice = row[i];
+    const [left, width] = painter.span(slice.start, slice.end);
+    const wanted = isWanted(slice);
+    if (width < 1 && sliceColour(slice) !== "failed") {
+      if (Math.floor(left) !== pixel.x) {
+        flush();
+        pixel = { x: Math.floor(left), filled: 0, isWanted: false, slice };
+      }
+      pixel.filled += width;
+      pixel.isWanted = pixel.isWanted || wanted;
+      continue;
+    }
+    const top = slice.row * ROW_PIXELS + 2;
+    const drawn = width < 1 ? 2 : width > 4 ? width - 1 : width;
+    painter.use(sliceColour(slice), wanted ? 1 : UNMATCHED_OPACITY)
+      .fillRect(left, top, drawn, ROW_PIXELS - 4);
+    if (width < LABEL_LEAST_PIXELS) continue;
+    painter.use(wanted ? "slice-text" : "quiet");
+    painter.label(sliceLabel(slice), [left, width], top + ROW_PIXELS / 2 - 1.5);
+  }
+  flush();
+}
+
+/**
+ * Bars as high as the lane was busy.
+ * @param {Painter} painter
+ * @param {Lane} lane
+ * @param {Stretch} stretch
+ */
+function paintBins(painter, { track, bins, kind }, [from, to]) {
+  const [left, width] = painter.span(from, to);
+  const context = painter.use(SUMMARY_COLOURS[kind], 0.6);
+  /** @param {number} x */
+  const binAt = (x) => Math.floor(
+    (painter.from + (x / painter.width) * (painter.to - painter.from) - track.whole[0]) /
+    track.bin_ns);
+  for (let x = Math.ceil(left); x < left + width; x++) {
+    const first = Math.max(binAt(x), 0);
+    const covered = bins.slice(first, Math.max(binAt(x + 1), first + 1));
+    const share = covered.reduce((sum, percent) => sum + percent, 0) / covered.length / 100;
+    const height = Math.max(share * (painter.height - 4), 1);
+    if (share) context.fillRect(x, painter.height - 2 - height, 1, height);
+  }
+}
+
+/**
+ * @param {Painter} painter
+ * @param {Lane} lane
+ * @param {Stretch} stretch
+ */
+function paintSummary(painter, lane, stretch) {
+  const [left, width] = painter.span(...stretch);
+  painter.use("summarised").fillRect(left, 0, width, painter.height);
+  paintBins(painter, lane, stretch);
+}
+
+/**
+ * @param {Painter} painter
+ * @param {Track} track
+ */
+function paintMemory(painter, { memory, whole }) {
+  const peak = Math.max(1, ...memory.map(([, peakBytes]) => peakBytes));
+  /** @param {number} bytes */
+  const heightOf = (bytes) => (bytes / peak) * (painter.height - ROW_PIXELS);
+  const context = painter.use("allocation", 0.55);
+  let inSight = 0;
+  context.beginPath();
+  memory.forEach(([time, peakBytes, bytes], i) => {
+    const until = i + 1 < memory.length ? memory[i + 1][0] : whole[1];
+    const [left, width] = painter.span(time, until);
+    if (!width) return;
+    context.rect(left, painter.height, width, -heightOf(bytes));
+    const isNew = time >= painter.from;
+    if (isNew) context.rect(left, painter.height, 1, -heightOf(peakBytes));
+    inSight = Math.max(inSight, isNew ? peakBytes : bytes);
+  });
+  context.fill();
+  painter.use("quiet").fillText(
+    `${formatBytes(inSight)} at most here; the peak is ${formatBytes(peak)}`, 4, ROW_PIXELS / 2);
+}
+
+/**
+ * @param {Painter} painter
+ * @param {Lane} lane
+ * @param {(slice: Slice) => boolean} isWanted
+ * @param {Slice[]} outlined
+ */
+function paintLane(painter, lane, isWanted, outlined) {
+  for (const stretch of lane.summarised) paintSummary(painter, lane, stretch);
+  for (const time of painter.ticks().times)
+    painter.use("line", 0.6).fillRect(Math.round(painter.x(time)), 0, 1, painter.height);
+  if (lane.kind === "memory") paintMemory(painter, lane.track);
+  for (const row of lane.rows) paintRow(painter, row, isWanted);
+  const context = painter.use("text");
+  context.lineWidth = 1.5;
+  for (const slice of outlined) {
+    if (slice.lane !== lane || slice.end < painter.from || slice.start > painter.to) continue;
+    const [left, width] = painter.span(slice.start, slice.end);
+    context.strokeRect(left - 1, slice.row * ROW_PIXELS + 1, width + 2, ROW_PIXELS - 2);
+  }
+}
+
+/** @param {Painter} painter */
+function paintAxis(painter) {
+  const { step, times } = painter.ticks();
+  const context = painter.use("quiet");
+  for (const time of times) {
+    const x = Math.round(painter.x(time));
+    context.fillRect(x, painter.height - 8, 1, 8);
+    context.fillText(formatTime(time, step), x + 4, painter.height / 2);
+  }
+}
+
+/**
+ * @param {Painter} painter of the whole run
+ * @param {Lane[]} lanes
+ * @param {Stretch} shown
+ */
+function paintMap(painter, lanes, shown) {
+  for (const lane of lanes)
+    if (lane.track === lanes[0].track && lane.kind !== "steps" && lane.kind !== "ranges")
+      paintBins(painter, lane, lane.track.whole);
+  const [left, width] = painter.span(...shown);
+  painter.use("accent", 0.15).fillRect(left, 0, width, painter.height);
+  painter.use("accent").strokeRect(left - 0.5, 0.5, Math.max(width, 2) + 1, painter.height - 1);
+}

@@ -1,0 +1,200 @@
+// What the timeline shows: the stretch of time, the selection and the search.
+
+const SHORTEST_VIEW_NS = 200;
+const VIEW_MARGIN = 0.03;
+const REACH_PIXELS = 4;
+
+class Timeline {
+  /** @param {Track[]} tracks */
+  constructor(tracks) {
+    this.lanes = tracks.flatMap(trackLanes);
+    const end = Math.max(...tracks.map((track) => track.whole[1]));
+    const start = Math.min(...tracks.map((track) => track.whole[0]));
+    /** @type {Stretch} */
+    this.whole = [start, Math.max(end + (end - start) * VIEW_MARGIN, start + SHORTEST_VIEW_NS)];
+    /** @type {Stretch} */
+    this.shown = this.whole;
+    /** @type {Slice[]} the chosen slice first, and then those that are linked to it */
+    this.selection = [];
+    /** @type {Set<Subject> | null} */
+    this.matching = null;
+    this.isDrawPending = false;
+
+    this.canvases = new Map(this.lanes.map((lane) => {
+      const height = lane.kind === "memory" ? MEMORY_PIXELS : lane.rows.length * ROW_PIXELS;
+      return [lane, h("canvas", { style: `height: ${height}px`, width: "0", height: "0" })];
+    }));
+    this.map = h("canvas", { class: "map" });
+    this.axis = h("canvas", { class: "axis" });
+    this.flow = h("canvas", { class: "flow" });
+    this.readout = h("span", { class: "extent" });
+    this.panel = h("aside", { class: "card panel", "aria-live": "polite" });
+    this.scroller = h("div", {
+      class: "lanes", tabindex: "0", role: "application",
+      "aria-label": "Timeline. Arrow keys select, plus and minus zoom.",
+    }, tracks.map((track) => this.trackRows(track, tracks.length > 1)));
+    this.element = h("div", { class: "card flush timeline" },
+      h("div", { class: "lane" }, h("span", {}, "Whole run"), this.map),
+      h("div", { class: "lane" }, this.readout, this.axis),
+      h("div", { class: "lanes-frame" }, this.scroller, this.flow));
+    this.scroller.addEventListener("scroll", () => this.redraw());
+    addEventListener("themechange", () => this.redraw());
+    new ResizeObserver(() => this.redraw()).observe(this.scroller);
+    this.select(null);
+  }
+
+  /**
+   * @param {Track} track
+   * @param {boolean} isTitled
+   */
+  trackRows(track, isTitled) {
+    const title = `${processName(track)} on ${track.host}`;
+    return nodes(
+      isTitled && h("div", { class: "track" }, title),
+      this.lanes.filter((lane) => lane.track === track).map((lane) =>
+        h("div", { class: `lane ${lane.kind}` },
+          h("span", { title: lane.title }, lane.title), this.canvases.get(lane))));
+  }
+
+  /** @param {Lane} lane */
+  canvasOf(lane) {
+    return /** @type {HTMLCanvasElement} */ (this.canvases.get(lane));
+  }
+
+  get length() {
+    return this.shown[1] - this.shown[0];
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} length
+   */
+  move(from, length) {
+    const [first, last] = this.whole;
+    const allowed = clamp(length, SHORTEST_VIEW_NS, last - first);
+    const start = clamp(from + (length - allowed) / 2, first, last - allowed);
+    this.shown = [start, start + allowed];
+    this.redraw();
+  }
+
+  /** @param {Stretch} stretch */
+  show([from, to]) {
+    const margin = (to - from) * VIEW_MARGIN;
+    this.move(from - margin, to - from + 2 * margin);
+  }
+
+  /**
+   * @param {number} factor above 1 to see more
+   * @param {number} anchor the time that stays where it is
+   */
+  zoom(factor, anchor = this.anchor()) {
+    const allowed = Math.max(factor, SHORTEST_VIEW_NS / this.length);
+    this.move(anchor - (anchor - this.shown[0]) * allowed, this.length * allowed);
+  }
+
+  /** The middle of the selection if that is in sight, and otherwise of the view. */
+  anchor() {
+    const [from, to] = this.shown;
+    const [slice] = this.selection;
+    const middle = slice ? (slice.start + slice.end) / 2 : NaN;
+    return middle >= from && middle <= to ? middle : (from + to) / 2;
+  }
+
+  /** @param {number} clientX */
+  timeAt(clientX) {
+    const { left, width } = this.axis.getBoundingClientRect();
+    return this.shown[0] + ((clientX - left) / width) * this.length;
+  }
+
+  /** @param {MouseEvent} event */
+  sliceAt({ clientX, clientY }) {
+    const reach = (REACH_PIXELS / this.axis.clientWidth) * this.length;
+    for (const [lane, canvas] of this.canvases) {
+      const { top, left } = canvas.getBoundingClientRect();
+      const row = lane.rows[Math.floor((clientY - top) / ROW_PIXELS)];
+      if (row && clientX >= left) return sliceNearest(row, this.timeAt(clientX), reach);
+    }
+    return null;
+  }
+
+  /** @param {Slice | null} slice */
+  select(slice) {
+    const linked = slice && slice.link
+      ? this.lanes.filter((lane) => lane.track === slice.lane.track).flatMap((lane) =>
+        lane.rows.flatMap((row) =>
+          row.filter((other) => other.link === slice.link && other !== slice)))
+      : [];
+    this.selection = slice ? [slice, ...linked] : [];
+    this.panel.replaceChildren(...(slice ? slicePanel(slice, linked) : timelineHelp()));
+    this.redraw();
+  }
+
+  /**
+   * Selects a slice and brings it into sight.
+   * @param {Slice | null | undefined} slice
+   */
+  visit(slice) {
+    if (!slice) return;
+    this.select(slice);
+    if (slice.end < this.shown[0] || slice.start > this.shown[1])
+      this.move(slice.start - this.length / 2, this.length);
+    this.canvasOf(slice.lane).scrollIntoView({ block: "nearest" });
+  }
+
+  /** The first match after the selection, or else the first of all. */
+  visitNextMatch() {
+    const matching = this.matching || new Set();
+    const found = this.lanes
+      .flatMap((lane) => lane.rows.flatMap((row) =>
+        row.filter((slice) => matching.has(slice.subject))))
+      .filter((slice) => slice.lane.kind !== "thread" || !slice.link)
+      .sort((a, b) => a.start - b.start);
+    const position = found.indexOf(this.selection[0]);
+    const inSight = found.find((slice) => slice.end >= this.shown[0]);
+    this.visit((position >= 0 ? found[position + 1] : inSight) || found[0]);
+  }
+
+  redraw() {
+    if (this.isDrawPending) return;
+    this.isDrawPending = true;
+    requestAnimationFrame(() => {
+      this.isDrawPending = false;
+      if (this.axis.clientWidth) this.draw();
+    });
+  }
+
+  draw() {
+    const { matching, shown } = this;
+    /** @param {Slice} slice */
+    const isWanted = (slice) => !matching || matching.has(slice.subject);
+    const frame = this.scroller.getBoundingClientRect();
+    for (const [lane, canvas] of this.canvases) {
+      const { top, bottom } = canvas.getBoundingClientRect();
+      if (bottom >= frame.top && top <= frame.bottom)
+        paintLane(new Painter(canvas, shown), lane, isWanted, this.selection);
+    }
+    paintAxis(new Painter(this.axis, shown));
+    paintMap(new Painter(this.map, this.whole), this.lanes, shown);
+    this.drawFlow(frame.top);
+    this.readout.textContent = `${formatDuration(this.length)} shown`;
+  }
+
+  /**
+   * A line from the selected call to the first of its work.
+   * @param {number} frameTop
+   */
+  drawFlow(frameTop) {
+    this.flow.style.width = `${this.axis.clientWidth}px`;
+    const painter = new Painter(this.flow, this.shown);
+    const call = this.selection.find((slice) => slice.lane.kind === "thread");
+    const work = this.selection.find((slice) => slice.lane.kind === "stream");
+    if (!call || !work) return;
+    /** @param {Slice} slice */
+    const topOf = (slice) =>
+      this.canvasOf(slice.lane).getBoundingClientRect().top - frameTop + slice.row * ROW_PIXELS;
+    const context = painter.use("text");
+    context.moveTo(painter.x((call.start + call.end) / 2), topOf(call) + ROW_PIXELS - 1);
+    context.lineTo(painter.x(work.start), topOf(work) + 1);
+    context.stroke();
+  }
+}

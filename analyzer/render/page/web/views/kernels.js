@@ -1,0 +1,109 @@
+// The table of kernels, and a panel about the one that is chosen.
+
+/** @param {Kernel} kernel */
+function kernelTotal(kernel) {
+  return (kernel.estimated && kernel.total_ns ? "~" : "") + formatDuration(kernel.total_ns);
+}
+
+/** @param {Kernel} kernel */
+function shareMeter(kernel) {
+  const length = (kernel.share || 0) / (DATA.kernels.shown[0].share || 1);
+  return h("span", { class: "meter", style: `--length: ${length}` }, formatShare(kernel.share));
+}
+
+/** @param {Kernel} kernel */
+function kernelHistogram(kernel) {
+  if (!kernel.histogram.length) return null;
+  const most = Math.max(...kernel.histogram);
+  const label = `from ${formatDuration(kernel.min_ns)} to ${formatDuration(kernel.max_ns)}`;
+  return h("span", { class: "histogram", role: "img", "aria-label": label, title: label },
+    kernel.histogram.map((count) =>
+      h("span", count ? { style: `height: max(2px, ${(100 * count) / most}%)` } : {})));
+}
+
+/**
+ * @param {Kernel} kernel
+ * @param {string} label
+ */
+function kernelLink(kernel, label = kernel.short_name) {
+  const open = () => {
+    viewOpen("kernels");
+    const panel = find(document, "#view-kernels .panel");
+    panel.replaceChildren(...kernelPanel(kernel));
+    panel.scrollIntoView({ block: "nearest" });
+    panel.focus({ preventScroll: true });
+  };
+  return button(label, open, { class: "link", title: kernel.short_name });
+}
+
+/** @param {Kernel} kernel */
+function kernelPanel(kernel) {
+  const { shown, total } = kernel.lines;
+  const lines = shown.map((line, i) => {
+    const subject = DATA.subjects[line.subject];
+    const amount = line.total_ns ? formatDuration(line.total_ns) : `${formatCount(line.count)}×`;
+    return h("details", i ? { class: "line" } : { class: "line", open: "" },
+      h("summary", {}, h("span", { class: "quiet" }, amount), line.label),
+      subjectStacks(subject));
+  });
+  return nodes(
+    h("h2", {}, kernel.short_name),
+    kernel.histogram.length && h("figure", {},
+      kernelHistogram(kernel),
+      h("figcaption", {},
+        h("span", {}, formatDuration(kernel.min_ns)),
+        h("span", {}, "durations, log scale"),
+        h("span", {}, formatDuration(kernel.max_ns)))),
+    facts([
+      ["Total", kernel.total_ns && `${kernelTotal(kernel)}, ${formatShare(kernel.share)}`],
+      ["Launches", formatCount(kernel.count)],
+      ["Category", kernel.category],
+      ["Library", libraryLink(kernel.library)],
+    ]),
+    h("details", {}, h("summary", {}, "Full name"), h("code", {}, kernel.name)),
+    h("h3", {}, "Launched at"),
+    lines,
+    total > shown.length && h("p", { class: "quiet" }, `and ${total - shown.length} more`));
+}
+
+/** @param {Kernel} kernel */
+function kernelPlace(kernel) {
+  const { shown, total } = kernel.lines;
+  return shown[0].label + (total > 1 ? ` (+${total - 1})` : "");
+}
+
+/** @returns {Column<Kernel>[]} */
+function kernelColumns() {
+  return [
+    { title: "Kernel", style: "name", key: (kernel) => kernel.short_name,
+      cell: (kernel) => kernelLink(kernel) },
+    { title: "Share", style: "figure optional", key: (kernel) => kernel.share, cell: shareMeter },
+    { title: "Total", style: "figure", key: (kernel) => kernel.total_ns, cell: kernelTotal },
+    figureColumn("Count", (kernel) => kernel.count, formatCount),
+    figureColumn("Median", (kernel) => kernel.median_ns, formatDuration, "optional"),
+    figureColumn("p99", (kernel) => kernel.p99_ns, formatDuration, "optional"),
+    { title: "Durations", style: "optional", cell: kernelHistogram },
+    { title: "Launched at", style: "name place optional", key: kernelPlace, cell: kernelPlace },
+  ];
+}
+
+function kernelsView() {
+  const { shown, total } = DATA.kernels;
+  const columns = kernelColumns();
+  const givenBy = shown[0].total_ns === null ? "Count" : "Total";
+  const table = new SortedTable(columns, shown, columns.findIndex(({ title }) => title === givenBy));
+  const search = searchBox("Search kernels, lines, libraries", (matches) =>
+    table.filter((kernel) => matches(kernel.short_name, kernel.name, kernel.library,
+      kernel.category, ...kernel.lines.shown.map((line) => line.label))));
+  const extent = total > shown.length
+    ? `The hottest ${formatCount(shown.length)} of ${counted(total, "kernel")}`
+    : counted(total, "kernel");
+  return [
+    h("div", { class: "toolbar" }, search,
+      h("span", { class: "quiet" }, extent,
+        shown.some((kernel) => kernel.estimated) && "; ~ marks an estimate from samples")),
+    h("div", { class: "with-panel" },
+      h("div", { class: "card flush" }, table.element),
+      h("aside", { class: "card panel", tabindex: "-1" }, kernelPanel(shown[0]))),
+  ];
+}

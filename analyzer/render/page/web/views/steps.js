@@ -1,0 +1,96 @@
+// The steps: a bar for each, their distribution, and the slowest.
+
+// Warm-up steps can be a hundred times as long as the rest, and are cut off at this much more.
+const STEP_CHART_HEADROOM = 1.15;
+
+/** @param {StepBar} bar */
+function stepBarLabel(bar) {
+  const phase = bar.phase === "steady" ? "" : ` (${bar.phase})`;
+  return bar.first === bar.last
+    ? `Step ${bar.first}${phase}: ${formatDuration(bar.mean_ns)}`
+    : `Steps ${bar.first} to ${bar.last}${phase}: ${formatDuration(bar.mean_ns)} on average, ` +
+      `${formatDuration(bar.longest_ns)} at most`;
+}
+
+/**
+ * @param {StepBar} bar
+ * @param {number} topNs
+ * @param {HTMLElement} readout
+ */
+function stepBar(bar, topNs, readout) {
+  /** @param {number} ns */
+  const height = (ns) => `height: ${100 * Math.min(ns / topNs, 1)}%`;
+  const label = stepBarLabel(bar) + (bar.split ? "" : ", not timed on the GPU");
+  const element = button([
+    bar.first !== bar.last && h("span", { class: "longest", style: height(bar.longest_ns) }),
+    h("span", { class: bar.mean_ns > topNs ? "column cut" : "column", style: height(bar.mean_ns) },
+      bar.split && splitSegments(bar.split)),
+  ], () => timelineShow([bar.start_ns, bar.end_ns]), { "aria-label": label, tabindex: "-1" });
+  for (const event of ["pointerenter", "focus"])
+    element.addEventListener(event, () => (readout.textContent = label));
+  return element;
+}
+
+function stepChartCard() {
+  const { bars, process } = DATA.steps;
+  const steady = bars.filter((bar) => bar.phase === "steady");
+  const longestNs = Math.max(1, ...(steady.length ? steady : bars).map((bar) => bar.longest_ns));
+  const topNs = STEP_CHART_HEADROOM * longestNs;
+  const readout = h("p", { class: "readout", role: "status" },
+    bars.some((bar) => bar.first !== bar.last) &&
+      "A bar is the mean of several steps, and its outline the longest of them. ",
+    bars.some((bar) => bar.mean_ns > topNs) && "Bars that fade are cut off. ",
+    "Click a bar to see it in the timeline.");
+  const buttons = bars.map((bar) => stepBar(bar, topNs, readout));
+  buttons[0].tabIndex = 0;
+  buttons.forEach((element, i) => element.addEventListener("keydown", (event) => {
+    const next = buttons[i + Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft")];
+    if (next) next.focus();
+  }));
+  const isOneOfMany = /** @type {GpuReport} */ (DATA.report.gpu).processes.length > 1;
+  return card(isOneOfMany ? `The steps of ${process}` : "Step by step",
+    readout,
+    h("div", { class: "step-chart" },
+      h("div", { class: "scale" }, [topNs, topNs / 2, 0].map((ns) =>
+        h("span", {}, ns ? formatDuration(ns) : "0"))),
+      h("div", { class: "bars" }, buttons),
+      h("div", { class: "ends" },
+        h("span", {}, `step ${bars[0].first}`), h("span", {}, `step ${bars[bars.length - 1].last}`))),
+    splitLegend(bars.map((bar) => bar.split)));
+}
+
+/** @param {GpuReport} gpu */
+function slowestStepsCard(gpu) {
+  const { slowest } = gpu.steps;
+  const rows = slowest.map(({ step, duration_ns, difference }) => {
+    const excerpt = DATA.timeline.shown[0].excerpts.find((other) => other.step === step);
+    const name = `step ${step}`;
+    return h("tr", {},
+      h("td", { class: "figure" },
+        excerpt ? button(name, () => timelineShow(excerpt.focus), { class: "link" }) : name),
+      h("td", { class: "figure" }, formatDuration(duration_ns)),
+      h("td", {}, difference));
+  });
+  return card("Slowest steps, against the median step", rows.length
+    ? h("table", { class: "plain" }, rows)
+    : h("p", { class: "quiet" }, "No steady step took markedly longer than the rest."));
+}
+
+function stepsView() {
+  const gpu = /** @type {GpuReport} */ (DATA.report.gpu);
+  const { steady, found_from } = gpu.steps;
+  return nodes(
+    steady && tiles([
+      ["Steady steps", formatCount(steady.count)],
+      ["Kernels in each", formatCount(steady.kernels)],
+      ["Fastest", formatDuration(steady.min_ns)],
+      ["Median", formatDuration(steady.median_ns)],
+      ["p99", formatDuration(steady.p99_ns)],
+      ["Slowest", formatDuration(steady.max_ns)],
+    ]),
+    stepChartCard(),
+    h("div", { class: "pair" }, meanStepCard(gpu), slowestStepsCard(gpu)),
+    h("p", { class: "quiet" }, found_from === "nvtx"
+      ? "Steps are taken from NVTX ranges."
+      : "Steps are found from the way that the program's calls repeat."));
+}

@@ -1,0 +1,113 @@
+// The first view: findings with their fixes, the main figures, and the trace's health.
+
+const SUMMARY_KERNELS = 8;
+
+/** @param {string[]} lines */
+function copyBlock(lines) {
+  const code = h("code", {}, lines.join("\n"));
+  const copy = button("Copy", () => {
+    // Unlike navigator.clipboard, this also works on a page that a server gives over plain HTTP.
+    /** @type {Selection} */ (getSelection()).selectAllChildren(code);
+    copy.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+  });
+  copy.addEventListener("blur", () => (copy.textContent = "Copy"));
+  return h("div", { class: "copy" }, h("pre", {}, code), copy);
+}
+
+/** @param {Fix} fix */
+function fixBlock(fix) {
+  return h("div", { class: "fix" },
+    h("p", {}, h("strong", {}, "Fix: "), prose(fix.summary)),
+    fix.lines.length && copyBlock(fix.lines));
+}
+
+/** @param {Finding} finding */
+function findingCard(finding) {
+  const saving = finding.recoverable_ns;
+  const notes = finding.notes.concat(
+    saving ? [`curing this saves at most ${formatDuration(saving)}`] : []);
+  return h("article", { class: `card finding ${finding.severity}` },
+    h("p", { class: "tags" },
+      h("span", { class: "severity" }, finding.severity),
+      h("code", { title: `More: gputrace explain ${finding.code}` }, finding.code),
+      finding.source && h("code", {}, `${finding.source.file}:${finding.source.line}`)),
+    h("h2", {}, prose(finding.headline)),
+    finding.evidence.length && h("table", { class: "plain evidence" }, finding.evidence.map((row) =>
+      h("tr", {},
+        h("th", { scope: "row" }, row.label),
+        h("td", {}, h("code", {}, row.value)),
+        h("td", {},
+          row.path && [h("code", {}, row.path), " "],
+          row.detail && h("span", { class: "quiet" }, prose(row.detail)))))),
+    notes.length && h("ul", {}, notes.map((note) => h("li", {}, prose(note)))),
+    finding.fixes.map(fixBlock));
+}
+
+/** The one change for all errors, unless it only repeats the fix of the one finding. */
+function combinedFixCard() {
+  const { fix, findings } = DATA.report;
+  if (!fix) return null;
+  const errors = findings.filter((finding) => finding.severity === "error");
+  const isRepeat = errors.length === 1 &&
+    errors[0].fixes.some((own) => own.lines.join("\n") === fix.lines.join("\n"));
+  return !isRepeat && card("In one change", fixBlock(fix));
+}
+
+function healthCard() {
+  const { health, trace } = DATA.report;
+  const notes = health.notes.concat(
+    health.dropped_events ? [`${counted(health.dropped_events, "event")} dropped`] : []);
+  const hosts = new Set(DATA.commands.shown.map((command) => command.host));
+  return card("The trace",
+    facts([
+      ["Health", notes.length
+        ? h("ul", {}, notes.map((note) => h("li", {}, prose(note))))
+        : "Nothing was lost."],
+      ["Holds", `${counted(DATA.process_count, "process", "processes")}, ` +
+        counted(DATA.library_count, "library", "libraries")],
+      ["Host", [...hosts].join(", ")],
+      ["Read from", h("code", {}, trace)],
+      ["Read by", `gputrace ${DATA.version}`],
+    ]));
+}
+
+/** @param {GpuReport} gpu */
+function gpuTiles(gpu) {
+  const { steady, split } = gpu.steps;
+  const peakBytes = gpu.processes.reduce((most, rank) => Math.max(most, rank.peak_bytes), 0);
+  return tiles([
+    ["Device", gpu.device],
+    ["Median step", steady && formatDuration(steady.median_ns)],
+    ["GPU busy", split && formatShare(1 - split.idle_ns / splitTotal(split))],
+    ["Kernel launches", formatCount(gpu.kernel_count)],
+    ["Kernel time", gpu.kernel_ns && (gpu.estimated ? "~" : "") + formatDuration(gpu.kernel_ns)],
+    ["Peak memory", peakBytes && formatBytes(peakBytes)],
+  ]);
+}
+
+function hotKernelsCard() {
+  const hottest = DATA.kernels.shown.slice(0, SUMMARY_KERNELS);
+  return hottest.length && card(hottest[0].total_ns === null ? "Kernels" : "Hot kernels",
+    h("table", { class: "plain" }, hottest.map((kernel) =>
+      h("tr", {},
+        h("td", { class: "name" }, kernelLink(kernel)),
+        h("td", { class: "figure" },
+          kernel.total_ns === null ? counted(kernel.count, "launch", "launches")
+            : kernelTotal(kernel)),
+        kernel.share !== null && h("td", { class: "figure" }, shareMeter(kernel))))));
+}
+
+function summaryView() {
+  const { gpu, findings } = DATA.report;
+  const said = nodes(findings.map(findingCard), combinedFixCard());
+  const measured = nodes(gpu && meanStepCard(gpu), hotKernelsCard());
+  /** @param {Node[]} cards */
+  const column = (cards) => h("div", { class: "column-of-cards" }, cards);
+  const isPaired = said.length && measured.length &&
+    findings.every((finding) => finding.severity !== "error");
+  return nodes(
+    gpu && gpuTiles(gpu),
+    isPaired
+      ? h("div", { class: "pair" }, column(said), column([...measured, healthCard()]))
+      : [...said, measured.length && h("div", { class: "pair" }, measured), healthCard()]);
+}

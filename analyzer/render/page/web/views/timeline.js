@@ -1,0 +1,127 @@
+// The timeline with its toolbar, its notes, and the panel about the selected slice.
+
+const START_RESOLUTION_NS = 1000;
+
+/** @param {Stretch} stretch */
+function timelineShow(stretch) {
+  viewOpen("timeline");
+  dispatchEvent(new CustomEvent("timelineshow", { detail: stretch }));
+}
+
+/** @param {Slice} slice */
+function sliceDuration({ start, end, subject }) {
+  if (subject.kind === "load" && start === end) return "not measured";
+  return (subject.kind === "blocked" ? "at least " : "") + formatDuration(end - start);
+}
+
+/**
+ * @param {Slice} slice
+ * @param {Slice[]} linked
+ */
+function slicePanel(slice, linked) {
+  const { subject, lane, amount } = slice;
+  const kernel = DATA.kernels.shown[subject.kernel === undefined ? -1 : subject.kernel];
+  const call = lane.kind === "stream" && linked.find((other) => other.lane.kind === "thread");
+  const work = lane.kind === "thread" ? linked.filter((other) => other.lane.kind === "stream") : [];
+  const hasBytes = subject.kind === "copy" || subject.kind === "allocation";
+  return nodes(
+    h("h2", {}, sliceLabel(slice)),
+    facts([
+      ["Duration", lane.kind === "untimed" ? "not timed" : sliceDuration(slice)],
+      ["Start", formatTime(slice.start, START_RESOLUTION_NS)],
+      ["Where", lane.title],
+      ["Launched", call && `${formatDuration(Math.max(slice.start - call.start, 0))} earlier`],
+      ["Ran", work.length === 1 ? sliceLabel(work[0]) : work.length && `${work.length} nodes`],
+      ["CUDA calls", subject.kind === "line" && formatCount(amount)],
+      ["Size", hasBytes && amount && formatBytes(amount)],
+      ["Returned", subject.kind === "failure" && `CUresult ${amount}`],
+      ["Asked for", subject.kind === "load" && textAt(subject.label)],
+      ...subjectFacts(subject),
+      ["In all", kernel && kernelLink(kernel, counted(kernel.count, "launch", "launches") +
+        (kernel.total_ns ? `, ${kernelTotal(kernel)}` : ""))],
+    ]),
+    subjectStacks(subject));
+}
+
+function timelineHelp() {
+  /** @param {string[]} names */
+  const keys = (...names) => names.map((name) => h("kbd", {}, name));
+  return [
+    h("h2", {}, "Nothing is selected"),
+    h("p", { class: "quiet" }, "Click a kernel, a call or a load to see its stack and library."),
+    facts([
+      ["Zoom", ["wheel, or ", ...keys("W", "S")]],
+      ["Pan", ["drag, or ", ...keys("A", "D")]],
+      ["Select", ["click, or ", ...keys("←", "→", "↑", "↓")]],
+      ["Fit selection", ["double-click, or ", ...keys("F")]],
+      ["Whole run", keys("0")],
+    ]),
+  ];
+}
+
+/** @param {Timeline} timeline */
+function timelineLegend(timeline) {
+  const names = new Map([
+    ["kernel", "kernel"], ["communication", "communication"], ["copy", "copy or memset"],
+    ["call", "launch or other call"], ["wait", "wait"], ["allocation", "memory"],
+    ["setup", "module load or JIT"], ["load", "library load"], ["failed", "failed or stuck"],
+  ]);
+  const used = new Set();
+  for (const lane of timeline.lanes)
+    for (const row of lane.rows) for (const slice of row) used.add(sliceColour(slice));
+  return h("p", { class: "legend" },
+    [...names].map(([colour, name]) => used.has(colour) && swatch(colour, name)));
+}
+
+function timelineNotes() {
+  const { shown, total } = DATA.timeline;
+  const isCut = shown.some((track) => track.excerpts.some((excerpt) => excerpt.cut));
+  const isStepped = shown[0].excerpts.some((excerpt) => excerpt.step);
+  return h("p", { class: "quiet notes" }, prose([
+    shown.every((track) => track.complete) ? "" :
+      "Shaded stretches are summaries: their bars show how busy a lane was, with only the long " +
+      `slices. The ${isStepped ? "steps" : "parts"} named above have every call and kernel` +
+      `${isCut ? ", up to a limit that some of them reach" : ""}. For another part, run ` +
+      `\`gputrace report --html FILE ${isStepped ? "--step N-M" : "--from TIME --to TIME"}\`.`,
+    total > shown.length ? `${shown.length} of ${formatCount(total)} processes are shown.` : "",
+    total > shown.length && DATA.report.gpu ? "`--rank N` picks another." : "",
+    new Set(shown.map((track) => track.host)).size > 1
+      ? "Each host's time counts from its own first process." : "",
+  ].join(" ").trim()));
+}
+
+function timelineView() {
+  const timeline = new Timeline(DATA.timeline.shown);
+  timelineFollowPointer(timeline);
+  timelineFollowMap(timeline);
+  timelineFollowWheel(timeline);
+  timelineFollowKeys(timeline);
+  /** @param {Stretch} stretch */
+  const show = (stretch) => {
+    timeline.show(stretch);
+    timeline.scroller.focus({ preventScroll: true });
+  };
+  addEventListener("timelineshow", (event) => show(/** @type {CustomEvent} */ (event).detail));
+  const subjects = new Set(timeline.lanes.flatMap((lane) => lane.rows.flat())
+    .map((slice) => slice.subject));
+  const search = searchBox("Highlight; Enter for the next", (matches, isEmpty) => {
+    timeline.matching = isEmpty ? null : new Set([...subjects].filter((subject) =>
+      matches(...[subject.label, subject.call, subject.place, subject.operation].map(textAt))));
+    timeline.redraw();
+  });
+  search.addEventListener("keydown", (event) => event.key === "Enter" && timeline.visitNextMatch());
+  const { excerpts } = DATA.timeline.shown[0];
+  if (excerpts.length && excerpts[0].step) timeline.show(excerpts[0].focus);
+  return [
+    h("div", { class: "toolbar" }, search,
+      h("div", { class: "buttons" },
+        button("+", () => timeline.zoom(1 / KEY_ZOOM), { "aria-label": "Zoom in" }),
+        button("−", () => timeline.zoom(KEY_ZOOM), { "aria-label": "Zoom out" }),
+        button("Whole run", () => show(timeline.whole)),
+        excerpts.map(({ label, step, focus }) =>
+          button([label, step && h("span", { class: "quiet" }, ` ${step}`)], () => show(focus))))),
+    h("div", { class: "with-panel" },
+      h("div", {}, timeline.element, timelineLegend(timeline), timelineNotes()),
+      timeline.panel),
+  ];
+}
