@@ -35,7 +35,7 @@ static void rank_add(struct table *table, const struct gpu_process *gpu)
                process_peak_bytes(gpu) ? figure_bytes(process_peak_bytes(gpu)).text : "");
 }
 
-static int delay_compare(const void *a, const void *b)
+int rank_delay_compare(const void *a, const void *b)
 {
     const struct gpu_process *first = *(const struct gpu_process *const *)a;
     const struct gpu_process *second = *(const struct gpu_process *const *)b;
@@ -49,7 +49,7 @@ void ranks_print(FILE *out, const struct gpu_summary *summary)
     list_each(gpu, &summary->processes)
         list_push(&ranks, gpu);
     if (ranks.count > RANKS_SHOWN)
-        list_sort(&ranks, delay_compare);
+        list_sort(&ranks, rank_delay_compare);
     struct table table = {.alignment = "lcrrrrrrrr", .indent = 2};
     table_heading(&table,
                   "process host kernels step compute communication copies idle came_last memory");

@@ -11,6 +11,8 @@ void gpu_report_print(FILE *out, const struct gpu_summary *summary);
 json_t *gpu_report_json(const struct gpu_summary *summary);
 // A row for each process, up to 16: beyond that, those that delay the others most.
 void ranks_print(FILE *out, const struct gpu_summary *summary);
+// Sorts pointers to processes: first those that delay the others most.
+int rank_delay_compare(const void *a, const void *b);
 json_t *ranks_json(const struct gpu_summary *summary);
 // pid, host and rank.
 json_t *gpu_process_json(const struct gpu_process *gpu);

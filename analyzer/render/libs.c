@@ -4,6 +4,7 @@
 #include "analyzer/render/processes.h"
 #include "analyzer/render/terminal.h"
 #include "analyzer/system/files.h"
+#include "analyzer/system/packages.h"
 
 #define NAME_MAX_COLUMNS 36
 #define TREE_MAX_DEPTH 64
@@ -136,7 +137,8 @@ static json_t *needs_json(const struct linker *linker, const struct mapped *obje
 static json_t *library_json(const struct linker *linker, const struct mapped *object)
 {
     const struct linkage *linkage = object->linkage;
-    return json_pack("{so so so so so so so so so so sb}", "path",
+    const char *package = package_label(machine_package(linker->machine, object->path));
+    return json_pack("{so so so so so so so so so so sb so}", "path",
                      json_text(path_of(linker, object)), "real_path",
                      json_text(machine_file(linker->machine, object->path)->real), "requested_as",
                      json_text(object->search->name), "requester",
@@ -144,7 +146,7 @@ static json_t *library_json(const struct linker *linker, const struct mapped *ob
                      json_text(rule_of(object->search)), "soname", json_text(linkage->soname),
                      "build_id", json_text(linkage->build_id), "rpath", json_text(linkage->rpath),
                      "runpath", json_text(linkage->runpath), "needs", needs_json(linker, object),
-                     "unloaded", object->is_gone);
+                     "unloaded", object->is_gone, "package", json_text(package));
 }
 
 json_t *libs_json(const struct linker *linker)

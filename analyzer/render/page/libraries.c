@@ -4,21 +4,17 @@
 #include "analyzer/render/libs.h"
 #include "analyzer/render/page/parts.h"
 #include "analyzer/render/processes.h"
-#include "analyzer/system/packages.h"
 
 #define TREES_SHOWN 32
 #define PROCESSES_REPLAYED 256
 
-static json_t *library_json(const struct process *process, json_t *listed)
+static json_t *library_json(json_t *listed)
 {
-    static const char *const KEYS[] = {"path", "requested_as", "requester", "rule", "unloaded"};
+    static const char *const KEYS[] = {"path", "requested_as", "requester",
+                                       "rule", "package",      "unloaded"};
     json_t *library = json_object();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         json_object_set(library, KEYS[i], json_object_get(listed, KEYS[i]));
-    const char *path = json_string_value(json_object_get(listed, "path"));
-    char *package = package_label(machine_package(process->machine, path));
-    json_object_set_new(library, "package", json_text(package));
-    free(package);
     return library;
 }
 
@@ -30,7 +26,7 @@ static json_t *tree_json(const struct process *process)
     json_t *listed = json_object_get(listing, "libraries");
     json_t *libraries = json_array();
     for (size_t i = 0; i < json_array_size(listed); i++)
-        json_array_append_new(libraries, library_json(process, json_array_get(listed, i)));
+        json_array_append_new(libraries, library_json(json_array_get(listed, i)));
     json_t *tree = json_pack("{sO so sO}", "executable", json_object_get(listing, "executable"),
                              "libraries", libraries, "failed", json_object_get(listing, "failed"));
     json_decref(listing);

@@ -1,18 +1,11 @@
 // Which processes the page's timeline shows, and how much of each.
 #include "analyzer/gpu/units.h"
+#include "analyzer/render/gpu_report.h"
 #include "analyzer/render/page/parts.h"
 #include "analyzer/render/page/track.h"
 
 #define TRACKS_SHOWN 8
 #define SLICES_SHOWN 200000
-
-static int delay_compare(const void *a, const void *b)
-{
-    const struct gpu_process *first = *(const struct gpu_process *const *)a;
-    const struct gpu_process *second = *(const struct gpu_process *const *)b;
-    int order = ORDER_OF(second->collectives.delay_ns, first->collectives.delay_ns);
-    return order ? order : ORDER_OF(first, second);
-}
 
 // The main process, with half of the room, and then those that delay the others most.
 static size_t gpu_tracks_add(struct page *page, json_t *tracks)
@@ -23,7 +16,7 @@ static size_t gpu_tracks_add(struct page *page, json_t *tracks)
         if (gpu != summary->main)
             list_push(&others, gpu);
     if (others.count >= TRACKS_SHOWN) {
-        list_sort(&others, delay_compare);
+        list_sort(&others, rank_delay_compare);
         others.count = TRACKS_SHOWN - 1;
     }
     size_t room = page_limit(page, SLICES_SHOWN) / (others.count ? 2 : 1);
