@@ -9,6 +9,7 @@
 #define LAZY_LOAD_MIN_NS (100 * MICROSECOND_NS)
 // From the return of a launch to its start on an idle device.
 #define LAUNCH_LATENCY_NS (50 * MICROSECOND_NS)
+#define MOSTLY_HIDDEN 0.6
 #define SPANS_MAX 65536
 
 static void span_add(struct blame *blame, struct host_span span)
@@ -81,14 +82,14 @@ static void launch_charge(struct blame *blame, const struct gap *gap, uint64_t n
     idle_charge(gap, IDLE_LAUNCH, gap->launcher, ns - hidden_ns);
 }
 
-// Work that the lead would have hidden whole is not the cause. Longer work is, though a lead would
+// Work that the lead would mostly have hidden is not the cause. Longer work is, though a lead would
 // have hidden a part.
 static void host_work_charge(struct blame *blame, const struct gap *gap,
                              const struct host_span *span, uint64_t ns)
 {
     struct host_span *lead = &blame->lead;
-    if (ns <= lead->lead_ns) {
-        lead->lead_ns -= ns;
+    if (ratio(lead->lead_ns, ns) >= MOSTLY_HIDDEN) {
+        lead->lead_ns = excess(lead->lead_ns, ns);
         idle_charge(gap, lead->cause, lead->use, ns);
         return;
     }
@@ -108,6 +109,9 @@ void blame_gap(struct blame *blame, const struct gap *gap)
                              ? MIN(gap->end_ns, gap->call_end_ns + LAUNCH_LATENCY_NS)
                              : gap->start_ns;
     uint64_t now_ns = gap->start_ns;
+    // A call cannot be blamed for ever.
+    if (gap->step->number > blame->lead_step + 1)
+        blame->lead.lead_ns = 0;
     for (struct host_span *span; (span = queue_first(&blame->spans)) && span->start_ns < queued_ns;
          blame->spans.head++) {
         uint64_t from_ns = MAX(span->start_ns, now_ns);
@@ -123,8 +127,10 @@ void blame_gap(struct blame *blame, const struct gap *gap)
         }
         if (span->end_ns > queued_ns)
             break;
-        if (span->lead_ns > blame->lead.lead_ns)
+        if (span->lead_ns > blame->lead.lead_ns && !gap->follows_unknown) {
             blame->lead = *span;
+            blame->lead_step = gap->step->number;
+        }
     }
     if (queued_ns > now_ns)
         launch_charge(blame, gap, queued_ns - now_ns);

@@ -21,6 +21,7 @@ struct blame {
     uint64_t host_free_ns; // the end of the latest call
     struct site *last_site;
     struct host_span lead; // the call that gave up the lead, and what is left of that
+    uint64_t lead_step;
 };
 
 // A time without work on the device, and the call whose work ended it.
@@ -31,6 +32,7 @@ struct gap {
     struct site_use *launcher;
     struct gpu_step *step; // gets the idle time
     bool steady;           // the sites get it too
+    bool follows_unknown;  // what the device did before it is not known
     struct split *total;
 };
 

@@ -134,6 +134,8 @@ static void kernel_describe(struct site *site, const struct activity *activity)
         site->static_shared_bytes = (uint32_t)ran->static_shared_bytes;
         return;
     }
+    if (!activity->origin)
+        return;
     const struct event_launch *launch = &activity->origin->launch;
     site->shape = shape_of(launch->grid, launch->block, launch->dynamic_shared_bytes);
     site->registers = site->code ? site->code->registers : 0;
@@ -143,7 +145,9 @@ static void kernel_describe(struct site *site, const struct activity *activity)
 static void copy_describe(struct site *site, const struct activity *activity)
 {
     const struct event_transfer *ran = activity->ran ? &activity->ran->transfer : NULL;
-    uint64_t direction = ran ? ran->direction : activity->origin->transfer_call.direction;
+    uint64_t direction = ran                ? ran->direction
+                         : activity->origin ? activity->origin->transfer_call.direction
+                                            : 0;
     site->direction = direction <= COPY_BETWEEN_DEVICES ? direction : 0;
     site->pageable =
         ran && (ran->source_kind == MEMORY_PAGEABLE || ran->destination_kind == MEMORY_PAGEABLE);

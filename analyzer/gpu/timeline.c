@@ -74,7 +74,8 @@ static void work_start(struct timeline *timeline, const struct queued_work *work
     if (unknown)
         step_numbered(timeline, work->step)->untimed =
             step_numbered(timeline, timeline->leader.step)->untimed = true;
-    if (unknown || !timeline->now_ns) {
+    unknown |= !timeline->now_ns;
+    if (unknown) {
         timeline->untimed_swept = work->untimed_before;
         timeline->now_ns = MAX(timeline->now_ns, work->start_ns);
     }
@@ -90,6 +91,7 @@ static void work_start(struct timeline *timeline, const struct queued_work *work
                       .launcher = work->launcher,
                       .step = step_numbered(timeline, owner->step),
                       .steady = owner->steady,
+                      .follows_unknown = unknown,
                       .total = timeline->steady};
     blame_gap(&timeline->blame, &gap);
     timeline->now_ns = gap.end_ns;

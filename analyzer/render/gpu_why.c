@@ -51,7 +51,8 @@ static bool function_is_unique(const struct gpu_summary *summary, const struct k
 // Profiles one launch after warm-up.
 static char *ncu_command(const struct gpu_summary *summary, const struct kernel *kernel)
 {
-    char *plain = function_plain_name(kernel->name);
+    char *plain = text_equal(kernel->name, kernel->mangled) ? text_format("%s", kernel->name)
+                                                            : function_plain_name(kernel->name);
     const char *function = strrchr(plain, ':') ? strrchr(plain, ':') + 1 : plain;
     bool is_unique = function_is_unique(summary, kernel, function);
     char *name = shell_quote(is_unique ? function : kernel->mangled);

@@ -1,4 +1,4 @@
-"""Keeps a tensor from every step on the GPU."""
+"""Keeps a copy of every batch on the GPU."""
 
 import torch
 from workload import STEPS, Training, wants_fix
@@ -8,6 +8,6 @@ training = Training()
 history = []
 for _ in range(STEPS):
     training.step(training.batch)
-    weights = training.model[0].weight.detach()
-    history.append(weights.norm() if fixed else weights.clone())  # the problem
+    sample = training.batch[:1] if fixed else training.batch
+    history.append(sample.float())  # the problem
 torch.cuda.synchronize()

@@ -11,5 +11,5 @@ total = torch.zeros((), device="cuda") if fixed else 0.0
 for _ in range(STEPS):
     loss = training.step(training.batch)
     total += loss if fixed else loss.item()  # the problem
-    time.sleep(0.002)  # stands for logging and a scheduler
+    time.sleep(0.0015)  # stands for logging and a scheduler
 print(f"mean loss {float(total) / STEPS:.4f}")

@@ -115,6 +115,7 @@ PROBLEMS = {
 
 def record(trace, problem, fixed=False):
     with trace.process() as program:
+        program.at(1).load_module(SECOND)  # which must get no blame for the loop's idle time
         for step in range(STEPS):
             problem(program, step, fixed)
 

@@ -1,9 +1,10 @@
 """The planted problems of examples/problems, on a real GPU and one at a time.
 
 Run this file alone: other work on the GPU changes the findings. If OUT names a directory, the
-packed traces and their reports are left there in problems.tar.gz.
+traces and their reports are left there, in problems-*.tar.gz.
 """
 
+import itertools
 import os
 import shutil
 import sqlite3
@@ -36,6 +37,7 @@ BROKEN = {
 }
 # Two runs of one program differ by a little.
 BOUND_TOLERANCE = 1.05
+ARCHIVES = 6
 
 
 class Recorder:
@@ -65,21 +67,29 @@ class Recorder:
             self.start(name, [sys.executable, "in_turn.py", self.work / script, *options])
             for name, (script, *options) in sorted(runs.items())
         ]
+        self.build_solver()
         for process in waiting:
             process.stdout.readline()
+        # The next one starts while this one exits and is sealed.
         for process in waiting:
-            process.communicate("\n", TIMEOUT_SECONDS)
+            print(file=process.stdin, flush=True)
+            while process.stdout.readline() not in ("done\n", ""):
+                pass
+        for process in waiting:
+            process.communicate(timeout=TIMEOUT_SECONDS)
 
     def record_ranks(self):
         self.record("late_rank", torchrun(self.work / "late_rank.py").command)
         self.record("late_rank-fixed", torchrun(self.work / "late_rank.py", "--fixed").command)
 
-    def record_solver(self):
+    def build_solver(self):
         for copy, blocks in {"old": 4, "new": 4096}.items():
             (self.work / copy).mkdir()
             shared = ["-shared", "-Xcompiler=-fPIC", f"-DBLOCKS={blocks}"]
             self.nvcc(*shared, "-o", f"{copy}/libsmooth.so", "smooth.cu")
         self.nvcc("-o", "solver", "solver.cu", "-Lnew", "-lsmooth")
+
+    def record_solver(self):
         for copy in ["old", "new"]:
             self.record(f"solver-{copy}", ["./solver"], {"LD_LIBRARY_PATH": self.work / copy})
         if find_nsys():
@@ -90,12 +100,13 @@ class Recorder:
     def nvcc(self, *arguments):
         self.work.run(["nvcc", "-arch=native", *arguments], os.environ, status=0)
 
-    def keep(self, archive_path):
-        for log in self.work.path.glob("*.log"):
-            self.work.gputrace("pack", "-o", f"{log.stem}.gputrace", log.stem)
-        with tarfile.open(archive_path, "w:gz") as archive:
-            for pattern in ["*.log", "*.gputrace", "nsys.*"]:
-                for path in self.work.path.glob(pattern):
+    def keep(self, directory):
+        logs = sorted(self.work.path.glob("*.log"))
+        parts = [[logs, self.work.path.glob("nsys.*")]]
+        parts += [[[log.with_suffix("") for log in logs[n::ARCHIVES]]] for n in range(ARCHIVES)]
+        for number, part in enumerate(parts):
+            with tarfile.open(directory / f"problems-{number}.tar.gz", "w:gz") as archive:
+                for path in filter(Path.exists, itertools.chain(*part)):
                     archive.add(path, path.name)
 
 
@@ -110,7 +121,7 @@ def recorded(tmp_path_factory):
         recorder.record_ranks()
     finally:
         if os.environ.get("OUT"):
-            recorder.keep(Path(os.environ["OUT"]) / "problems.tar.gz")
+            recorder.keep(Path(os.environ["OUT"]))
     return recorder.work
 
 

@@ -13,4 +13,7 @@ print("ready", flush=True)
 sys.stdin.readline()
 del sys.argv[0]
 sys.path.insert(0, os.path.dirname(sys.argv[0]))
-runpy.run_path(sys.argv[0], run_name="__main__")
+try:
+    runpy.run_path(sys.argv[0], run_name="__main__")
+finally:
+    print("done", flush=True)
