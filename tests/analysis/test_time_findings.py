@@ -140,7 +140,7 @@ def test_problem_and_cure(work, trace, other, code):
 
 def test_findings_are_ranked_by_time(trace):
     def both(program, step, fixed):
-        program.at(5).launch("ampere_sgemm", 8 * MS)
+        program.at(5).launch("ampere_sgemm", 4 * MS)
         program.wait()
         input_stall(program, step, fixed)
 

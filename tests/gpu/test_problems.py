@@ -4,7 +4,6 @@ Run this file alone: other work on the GPU changes the findings. If OUT names a 
 traces and their reports are left there, in problems-*.tar.gz.
 """
 
-import itertools
 import os
 import shutil
 import sqlite3
@@ -17,6 +16,7 @@ import pytest
 
 from gpu_runs import EXAMPLES, SOURCES, TIMEOUT_SECONDS, find_nsys, require_gpu, torchrun
 from support import GPUTRACE, SHIM, Workspace
+from support.frames import pack_small
 
 SLOW = {
     "wait_in_loop": "wait-in-loop",
@@ -37,7 +37,7 @@ BROKEN = {
 }
 # Two runs of one program differ by a little.
 BOUND_TOLERANCE = 1.05
-ARCHIVES = 6
+ARCHIVES = 4
 
 
 class Recorder:
@@ -101,12 +101,13 @@ class Recorder:
         self.work.run(["nvcc", "-arch=native", *arguments], os.environ, status=0)
 
     def keep(self, directory):
-        logs = sorted(self.work.path.glob("*.log"))
-        parts = [[logs, self.work.path.glob("nsys.*")]]
-        parts += [[[log.with_suffix("") for log in logs[n::ARCHIVES]]] for n in range(ARCHIVES)]
-        for number, part in enumerate(parts):
+        for trace in {seal.parent for seal in self.work.path.glob("*/*.seal")}:
+            pack_small(trace, trace.with_suffix(".gputrace"))
+        packs = sorted(self.work.path.glob("*.gputrace"))
+        parts = [[*self.work.path.glob("*.log"), *self.work.path.glob("nsys.*")]]
+        for number, part in enumerate(parts + [packs[n::ARCHIVES] for n in range(ARCHIVES)]):
             with tarfile.open(directory / f"problems-{number}.tar.gz", "w:gz") as archive:
-                for path in filter(Path.exists, itertools.chain(*part)):
+                for path in part:
                     archive.add(path, path.name)
 
 

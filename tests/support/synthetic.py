@@ -11,9 +11,10 @@ until `deliver`, or the end.
 """
 
 import contextlib
-import struct
 from collections import defaultdict
 from pathlib import Path
+
+from support.frames import COLUMNS, RECORDS, encode, frame
 
 US, MS, SECOND = 10**3, 10**6, 10**9
 MIB = 1 << 20
@@ -32,37 +33,6 @@ RANGE, TIMING, DROPPED, HEARTBEAT = range(40, 44)
 TIMING_STATES = {"on": 1, "off": 2, "no-cupti": 3, "failed": 4, "yielded": 5, "sampled": 6}
 TO_DEVICE, TO_HOST = 1, 2
 DEVICE_MEMORY, PINNED, PAGEABLE = 1, 4, 9
-RECORDS, COLUMNS = 1, 2
-ZSTD_BLOCK_BYTES = 1 << 17
-
-
-def number(value):
-    out = bytearray()
-    while value >= 0x80:
-        out.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*out, value])
-
-
-def encode(*fields):
-    """Numbers, and texts with their lengths."""
-    texts = (field.encode() if isinstance(field, str) else field for field in fields)
-    return b"".join(number(f) if isinstance(f, int) else number(len(f)) + f for f in texts)
-
-
-def frame(content, sequence, raw, times=(0,)):
-    """A header, and a zstd frame of uncompressed blocks."""
-    packed = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(raw))
-    for start in range(0, len(raw), ZSTD_BLOCK_BYTES):
-        block = raw[start : start + ZSTD_BLOCK_BYTES]
-        is_last = start + ZSTD_BLOCK_BYTES >= len(raw)
-        packed += (len(block) << 3 | is_last).to_bytes(3, "little") + block
-    sizes = [sequence, min(times), max(times), len(packed), len(raw)]
-    header = struct.pack("<IIIHHQQQII", 0x184D2A57, 44, 0x63727467, 1, content, *sizes)
-    checksum = 2166136261
-    for byte in header:
-        checksum = (checksum ^ byte) * 16777619 & 0xFFFFFFFF
-    return header + struct.pack("<I", checksum) + packed
 
 
 def columns(events):
