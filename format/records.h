@@ -69,6 +69,9 @@ enum record_kind {
     RECORD_ERROR_READ = 41,
     // call, str LD_LIBRARY_PATH as it was when that load had failed
     RECORD_LIBRARY_PATH = 42,
+    // time, pid, text program, text directory, text LD_LIBRARY_PATH, text LD_PRELOAD: an exec by
+    // this process, or by a child that then failed
+    RECORD_EXEC = 43,
     // str error: a notebook's cell ended with an exception that carried this RECORD_RESULT's error
     RECORD_RAISED = 48,
     // time, id: the process began the window that a CAPTURE_REQUEST asked for

@@ -17,17 +17,9 @@
 #include "preload/record/guard.h"
 #include "preload/record/journal.h"
 #include "preload/record/memory.h"
+#include "preload/starts.h"
 
 #define SPARE_STACK_BYTES ((size_t)2 << 20)
-
-// The next definition of a function. Racing threads store the same value; a fork keeps it.
-#define NEXT(name)                             \
-    ({                                         \
-        static void *_Atomic next;             \
-        if (!next)                             \
-            next = linkmap_next_symbol(#name); \
-        (__typeof__(name) *)next;              \
-    })
 
 // A handler blocks its own signal. It may have interrupted malloc or the loader.
 static bool maybe_in_signal_handler(void)
@@ -39,7 +31,7 @@ static bool maybe_in_signal_handler(void)
 
 // Signal handlers call wait and _exit. Shells longjmp out of theirs, which would leave the journal
 // locked, and a crash handler's stack is too small for the compressor.
-static void run_undisturbed(void (*work)(void *context), void *context)
+void ending_run_undisturbed(void (*work)(void *context), void *context)
 {
     if (!guard_owns_process())
         return;
@@ -86,7 +78,7 @@ static void exit_write(void *context)
 
 static void exit_record(int status, bool may_call_libc)
 {
-    run_undisturbed(exit_write, &(struct own_end){status, may_call_libc});
+    ending_run_undisturbed(exit_write, &(struct own_end){status, may_call_libc});
 }
 
 static void exit_handle(int status, void *unused)
@@ -99,6 +91,7 @@ void ending_init(void)
 {
     // Registered before the program's handlers and ld.so's destructors, so it runs after them.
     on_exit(exit_handle, NULL);
+    starts_init();
 }
 
 EXPORTED void _exit(int status)
@@ -126,6 +119,7 @@ static void child_write(void *context)
     if (!guard_enter())
         return;
     journal_lock();
+    starts_record_child(end->pid);
     JOURNAL_NUMBERS(RECORD_CHILD_END, journal_time(clock_now_ns()), (uint64_t)end->pid,
                     (uint64_t)end->status);
     journal_flush();
@@ -141,7 +135,7 @@ static pid_t child_record(pid_t pid, int status, int *status_out)
     if (status_out)
         *status_out = status;
     if (WIFSIGNALED(status) || (WIFEXITED(status) && WEXITSTATUS(status) != 0))
-        run_undisturbed(child_write, &(struct child_end){pid, status});
+        ending_run_undisturbed(child_write, &(struct child_end){pid, status});
     return pid;
 }
 

@@ -2,3 +2,5 @@
 #pragma once
 
 void ending_init(void);
+// Runs `work` with signals blocked, on a stack that is large enough. Not in the child of a vfork.
+void ending_run_undisturbed(void (*work)(void *context), void *context);

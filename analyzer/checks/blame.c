@@ -74,8 +74,7 @@ static bool raises_in_python(const struct load *load)
 {
     const char *requester = load->request.requester ? path_base(load->request.requester) : "";
     return python_imports(load) || text_starts_with(requester, "_ctypes") ||
-           text_starts_with(requester, "_cffi_backend") || text_starts_with(requester, "python") ||
-           text_starts_with(requester, "libpython");
+           text_starts_with(requester, "_cffi_backend");
 }
 
 bool blame_was_swallowed(const struct linker *linker, const struct load *load)

@@ -6,6 +6,7 @@
 #include "analyzer/loader/soname.h"
 #include "analyzer/model/names.h"
 #include "analyzer/system/files.h"
+#include "analyzer/system/packages.h"
 
 static const struct mapped *mapped_of(const struct linker *linker, uint32_t number)
 {
@@ -21,6 +22,13 @@ static bool depends_on(const struct mapped *object, const struct mapped *other)
         if ((*need)->result == other)
             return true;
     return false;
+}
+
+static bool share_a_package(struct machine *machine, const struct mapped *a, const struct mapped *b)
+{
+    const struct package *first = machine_package(machine, a->path);
+    const struct package *second = first ? machine_package(machine, b->path) : NULL;
+    return second && text_equal(first->name, second->name);
 }
 
 // Programs, preloads and libraries that know each other replace functions on purpose.
@@ -81,7 +89,8 @@ void check_clashes(struct diagnosis *diagnosis, struct linker *linker)
             if (!winner || is_deliberate(loser, winner))
                 continue;
             char *pair = text_format("%s %s", loser->path, winner->path);
-            if (diagnosis_is_new(diagnosis, "symbol-clash", pair))
+            if (diagnosis_is_new(diagnosis, "symbol-clash", pair) &&
+                !share_a_package(linker->machine, loser, winner))
                 clash_add(diagnosis, linker, loser, winner, binding);
             free(pair);
         }

@@ -39,7 +39,10 @@ struct cause *diagnosis_add(struct diagnosis *diagnosis, struct target target,
 {
     struct cause *cause = cause_of(diagnosis, &target);
     const struct plan *plan = target.linker->plan;
-    if (!cause->plans.count || cause->plans.items[cause->plans.count - 1] != plan)
+    const struct plan *last =
+        cause->plans.count ? cause->plans.items[cause->plans.count - 1] : NULL;
+    if (!last ||
+        (last != plan && plan->process && text_equal(last->process->run, plan->process->run)))
         list_push(&cause->plans, plan);
     bool is_graver = judgement.severity > cause->judgement.severity ||
                      (judgement.is_fatal && !cause->judgement.is_fatal);

@@ -5,6 +5,7 @@
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/checks/releases.h"
+#include "analyzer/loader/python.h"
 #include "analyzer/loader/search.h"
 #include "analyzer/loader/soname.h"
 #include "analyzer/system/files.h"
@@ -49,12 +50,19 @@ void describe_missing(struct finding *finding, const struct target *target)
 {
     const struct problem *problem = &target->problem;
     char *subject = describe_subject(target);
-    bool is_probe = text_equal(subject, path_base(problem->name));
+    const char *wanted = path_base(target->load->request.name);
     finding->code = soname_is_driver(problem->name) ? "no-driver" : "missing-library";
-    finding->headline =
-        is_probe ? text_format("%s was not found", problem->name)
-                 : text_format("%s %s %s, which was not found", subject,
-                               target->load->added.count ? "needs" : "asked for", problem->name);
+    if (text_equal(subject, path_base(problem->name)))
+        finding->headline = text_format("%s was not found", problem->name);
+    else if (!target->load->added.count)
+        finding->headline =
+            text_format("%s asked for %s, which was not found", subject, problem->name);
+    else if (text_equal(subject, wanted) ||
+             (finding->severity == SEVERITY_ERROR && python_imports(target->load)))
+        finding->headline = text_format("%s needs %s, which was not found", subject, problem->name);
+    else
+        finding->headline =
+            text_format("%s could not load %s: %s was not found", subject, wanted, problem->name);
     free(subject);
     describe_file(finding, target->linker->machine, "needs", problem->name, problem->requester,
                   NULL);

@@ -76,7 +76,8 @@ static void failures_add(struct diagnosis *diagnosis, struct linker *linker)
             struct target target = {linker, load, load->problems.items[i]};
             struct judgement judgement = blame_problem(&target);
             is_error |= judgement.severity == SEVERITY_ERROR;
-            if (judgement.severity > SEVERITY_NOTE || !blame_was_made_good(linker, load))
+            // Of a mere probe, the first problem says enough.
+            if (judgement.severity > SEVERITY_NOTE || (!i && !blame_was_made_good(linker, load)))
                 diagnosis_add(diagnosis, target, judgement);
         }
         if (is_error)

@@ -30,8 +30,11 @@ static void major_check(struct diagnosis *diagnosis, struct linker *linker,
         wanted == soname_major(soname) || !soname_same_stem(search->name, soname) ||
         !search->winner.path)
         return;
-    // A packager who ships such a link vouches for it.
-    if (machine_link_package(linker->machine, search->winner.path))
+    // A file may be named after its release, as the driver's is, and a packager who ships a link
+    // vouches for it.
+    bool is_release = strchr(soname_release(search->name), '.') &&
+                      !machine_file(linker->machine, search->winner.path)->link;
+    if (is_release || machine_link_package(linker->machine, search->winner.path))
         return;
     const char *headline = text_format("%s is really %s: another major version stands in for it",
                                        path_base(search->name), soname);

@@ -43,7 +43,8 @@ static void copy_consider(struct machine *machine, const char *path, const struc
     bool other_major = soname_same_stem(soname, name) && soname_major(name) >= 0 &&
                        soname_major(soname) >= 0 && soname_major(soname) != soname_major(name);
     if (other_major || (!named && soname_major(soname) >= 0))
-        list_push(&copies->other_majors, path);
+        list_push(&copies->other_majors,
+                  soname_major(path) < 0 ? machine_file(machine, path)->real : path);
     else if (named && has_what_is_needed(machine, path, elf, problem))
         list_push(&copies->suitable, path);
 }

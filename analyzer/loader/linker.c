@@ -274,8 +274,10 @@ static void load_finish(struct linker *linker, struct load *load)
     } else {
         resolve_versions(linker, load);
         resolve_symbols(linker, load, false);
-        load->succeeded =
-            !linker->follows_process && !load->problems.count && load->searches.items[0]->result;
+        // Only a load that the shim never saw the end of is taken on trust.
+        const struct call *call = load->request.call;
+        bool is_open = !linker->follows_process || (call && call->outcome == OUTCOME_UNKNOWN);
+        load->succeeded = is_open && !load->problems.count && load->searches.items[0]->result;
         objections_raise(linker, load);
     }
     // A program that cannot start is kept, so that what it would load later can be checked.

@@ -63,11 +63,12 @@ char *python_module(struct machine *machine, const char *path)
 
 bool python_imports(const struct load *load)
 {
-    const struct call *call = load->request.call;
-    if (load->request.kind != REQUEST_OPEN || !strchr(load->request.name, '/'))
+    const struct request *request = &load->request;
+    if (request->kind != REQUEST_OPEN || !strchr(request->name, '/'))
         return false;
-    return soname_is_python_module(load->request.name) ||
-           (call && call->python_frame && strstr(call->python_frame->file, "importlib"));
+    const char *caller = request->requester ? path_base(request->requester) : "";
+    return soname_is_python_module(request->name) || text_starts_with(caller, "python") ||
+           text_starts_with(caller, "libpython");
 }
 
 bool environment_is_conda(struct machine *machine, const char *prefix)

@@ -86,8 +86,8 @@ struct lookup {
     LIST(const struct symbols *) tables; // in step with `scope`
 };
 
-static bool is_defined(const struct lookup *lookup, const struct mapped *object,
-                       const struct symbol *import, const struct search *expected)
+static bool resolves(const struct lookup *lookup, const struct mapped *object,
+                     const struct symbol *import, const struct search *expected)
 {
     for (size_t i = 0; i < lookup->tables.count; i++) {
         const struct mapped *candidate = lookup->scope.items[i];
@@ -96,7 +96,7 @@ static bool is_defined(const struct lookup *lookup, const struct mapped *object,
         // ld.so dies of an assertion if the very file that should have the version has none.
         return lookup->tables.items[i]->is_versioned || !expected || expected->result != candidate;
     }
-    return false;
+    return import->flags & SYMBOL_WEAK;
 }
 
 static bool version_is_reported(const struct load *load, const struct mapped *object,
@@ -118,11 +118,11 @@ static void imports_resolve(struct lookup *lookup, const struct mapped *object, 
                      lookup->load->request.flags & RTLD_NOW;
     list_each(item, &symbols->imports) {
         const struct symbol *import = *item;
-        if (import->flags & SYMBOL_WEAK || lazy != (import->flags & SYMBOL_LAZY && !binds_now))
+        if (lazy != (import->flags & SYMBOL_LAZY && !binds_now))
             continue;
         const struct search *expected =
             import->file ? provider_of(lookup->linker, object, import->file) : NULL;
-        if (is_defined(lookup, object, import, expected) ||
+        if (resolves(lookup, object, import, expected) ||
             version_is_reported(lookup->load, object, import->version))
             continue;
         list_push(&lookup->load->problems,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "analyzer/base/text.h"
+#include "analyzer/model/starts.h"
 
 #define TEXT_MAX_BYTES ((size_t)1 << 20)
 #define STACK_MAX_DEPTH 4096
@@ -318,6 +319,8 @@ static void own_decode(struct process *process, uint64_t kind, struct cursor *in
         process->driver_version = cursor_u32(in);
     } else if (kind == RECORD_CHILD_END) {
         child_end_decode(process, in);
+    } else if (kind == RECORD_EXEC) {
+        start_decode(process, in);
     } else if (kind == RECORD_TIMING) {
         timing_decode(process, in);
     } else if (kind == RECORD_CAPTURE) {

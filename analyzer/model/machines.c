@@ -10,6 +10,9 @@ static bool ran_here(const struct process *process, struct machine *here)
 {
     if (!text_equal(process->host, here->host))
         return false;
+    const struct process *starter = process->predecessor ? process->predecessor : process->parent;
+    if (process->is_unrecorded && starter)
+        return ran_here(starter, here);
     const struct object *loader = process_object_with(process, OBJECT_INTERPRETER);
     return !loader || machine_file_is(here, loader->path, &loader->identity) == ANSWER_YES;
 }

@@ -175,8 +175,9 @@ struct process {
     int ending_code; // the status or the signal
     uint64_t end_ns;
     LIST(struct child_end) child_ends;
-    string_list raised_errors; // the errors of calls that ended a notebook's cell
-    int stopped_errno;         // not 0 if recording failed part of the way
+    LIST(struct process *) starts; // see starts.h
+    string_list raised_errors;     // the errors of calls that ended a notebook's cell
+    int stopped_errno;             // not 0 if recording failed part of the way
 
     // A forked image shares with its parent the items that these lists had at the fork.
     LIST(struct step) steps;

@@ -5,6 +5,7 @@
 #include "analyzer/base/text.h"
 #include "analyzer/model/images.h"
 #include "analyzer/model/machines.h"
+#include "analyzer/model/starts.h"
 #include "format/files.h"
 
 static void stop_note(struct recording *recording, const char *file)
@@ -113,6 +114,7 @@ bool recording_open(const char *path, struct recording *recording, struct error 
     list_each(file, &recording->trace.files)
         if (text_ends_with(*file, SUFFIX_STOPPED))
             stop_note(recording, *file);
+    starts_add(recording);
     runs_read(recording);
     list_sort(&recording->processes, start_compare);
     processes_relate(recording);

@@ -20,7 +20,7 @@ static const char *rule_of(const struct search *search)
 
 static bool is_listed(const struct linker *linker, const struct mapped *object)
 {
-    return object->observed && object != linker->executable;
+    return (object->observed || object->search->load->succeeded) && object != linker->executable;
 }
 
 static char *path_of(const struct linker *linker, const struct mapped *object)

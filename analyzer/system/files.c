@@ -69,8 +69,9 @@ enum answer machine_file_is(struct machine *machine, const char *path,
 
 char *machine_tidy(struct machine *machine, const char *path)
 {
-    char *tidy = path_tidy(path);
-    if (!strstr(path, "/../"))
+    const char *whole = text_ends_with(path, "/..") ? machine_file(machine, path)->real : NULL;
+    char *tidy = path_tidy(whole ? whole : path);
+    if (whole || !strstr(path, "/../"))
         return tidy;
     char *directory = path_directory(path);
     char *tidy_directory = path_directory(tidy);

@@ -15,6 +15,15 @@ const struct link_map *linkmap_self(void);
 // The first definition in the objects after ours, found without calling the loader.
 void *linkmap_next_symbol(const char *name);
 
+// The next definition of a function. Racing threads store the same value; a fork keeps it.
+#define NEXT(name)                             \
+    ({                                         \
+        static void *_Atomic next;             \
+        if (!next)                             \
+            next = linkmap_next_symbol(#name); \
+        (__typeof__(name) *)next;              \
+    })
+
 // Brackets work that calls dl_iterate_phdr. If it returns false, leave the work undone.
 bool linkmap_enter(void);
 void linkmap_leave(void);

@@ -1,7 +1,7 @@
 """Tiny real libraries and programs for the loader's scenarios."""
 
-import sysconfig
 import sys
+import sysconfig
 from pathlib import Path
 
 from support import Workspace

@@ -1,6 +1,7 @@
 """How grave a failed load is, and when `run --fix` runs a command again."""
 
 import pytest
+
 from scenes import NEEDS_V2, PYTHON, grave, only, runpath
 
 OPEN = "ctypes.CDLL('libabsent.so.1')"
@@ -44,7 +45,9 @@ def test_a_missing_version_by_how_the_process_ended(scene):
     assert only(report, "missing-symbol-version", "warning")["fixes"][0]["verified"] == "replay"
     assert report["fix"] is None
     assert grave(scene.diagnose([host, f"?{plugin}", fallback], env, status=0)) == []
-    prompt = scene.trace([PYTHON, "-i"], env, status=0, input=f"import ctypes\nctypes.CDLL('{plugin}')\n")
+    prompt = scene.trace(
+        [PYTHON, "-i"], env, status=0, input=f"import ctypes\nctypes.CDLL('{plugin}')\n"
+    )
     only(scene.json("report", prompt.trace), "missing-symbol-version")
 
 
@@ -66,7 +69,9 @@ def test_a_command_that_failed_for_another_reason_is_not_run_again(scene):
         raise ValueError
     """
     command = [PYTHON, scene.write("script.py", code)]
-    result = scene.gputrace("run", "--fix", "--", *command, env={"LD_LIBRARY_PATH": old.parent}, status=1)
+    result = scene.gputrace(
+        "run", "--fix", "--", *command, env={"LD_LIBRARY_PATH": old.parent}, status=1
+    )
     assert result.stdout == "ran\n"
     assert "not run again" in result.stderr
 

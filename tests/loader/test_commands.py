@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import pytest
+
 from scenes import NEEDS_V1, NEEDS_V2, PYTHON, grave, only, rpath, runpath
 from support import GPUTRACE, ROOT, SHIM
 
@@ -23,7 +24,9 @@ def broken(scene):
 def test_run_passes_on_the_streams_the_preloads_and_the_status(scene):
     own = scene.library("libown.so", "int own;")
     script = 'read line; echo "$line $LD_PRELOAD"; exit 42'
-    result = scene.gputrace("run", "sh", "-c", script, env={"LD_PRELOAD": own}, input="hi\n", status=42)
+    result = scene.gputrace(
+        "run", "sh", "-c", script, env={"LD_PRELOAD": own}, input="hi\n", status=42
+    )
     assert result.stdout == f"hi {own}:{SHIM}\n"
     assert "exited with 42" in result.stderr
     assert "exited with 42" in scene.gputrace("report", status=0).stdout
@@ -57,15 +60,27 @@ def test_run_says_that_a_static_program_is_not_traced(scene):
 def test_libs_gives_the_rule_for_each_library(scene):
     names = ["preload", "rpath", "ld-library-path", "runpath"]
     files = {name: scene.library(f"{name}/lib{name}.so", "int x;") for name in names}
-    plugin = scene.library("plugin.so", "int x;", files["runpath"], "-lm", runpath(scene / "runpath"))
-    command = [scene.host(rpath("$ORIGIN/rpath")), "librpath.so", "libld-library-path.so", plugin, "?libabsent.so"]
+    plugin = scene.library(
+        "plugin.so", "int x;", files["runpath"], "-lm", runpath(scene / "runpath")
+    )
+    command = [
+        scene.host(rpath("$ORIGIN/rpath")),
+        "librpath.so",
+        "libld-library-path.so",
+        plugin,
+        "?libabsent.so",
+    ]
     env = {"LD_PRELOAD": files["preload"], "LD_LIBRARY_PATH": "ld-library-path"}
     trace = scene.assert_healthy(command, env)["trace"]
     (process,) = scene.json("libs", trace)["processes"]
     by_path = {library["path"]: library for library in process["libraries"]}
     assert [by_path[str(files[name])]["rule"] for name in names] == names
     assert by_path[str(files["runpath"])]["requester"] == str(plugin)
-    assert [need["rule"] for need in by_path[str(plugin)]["needs"]] == ["runpath", "cache", "already-loaded"]
+    assert [need["rule"] for need in by_path[str(plugin)]["needs"]] == [
+        "runpath",
+        "cache",
+        "already-loaded",
+    ]
     assert str(SHIM) not in by_path
     assert [failure["requested_as"] for failure in process["failed"]] == ["libabsent.so"]
     tree = scene.gputrace("libs", "--tree", trace, status=0).stdout
@@ -75,15 +90,24 @@ def test_libs_gives_the_rule_for_each_library(scene):
 def test_why_shows_every_stage(broken):
     trace = broken.diagnose(broken.command, broken.env)["trace"]
     text = broken.gputrace("why", "dep", trace, status=0).stdout
-    stages = ["RPATH: skipped", f"{broken.old}: chosen", f"{broken.new}: there, but too late", "ld.so.cache: not there"]
+    stages = [
+        "RPATH: skipped",
+        f"{broken.old}: chosen",
+        f"{broken.new}: there, but too late",
+        "ld.so.cache: not there",
+    ]
     assert re.search(".*".join(map(re.escape, stages)), text, re.DOTALL), text
-    assert "no library, symbol or kernel" in broken.gputrace("why", "nonesuch", trace, status=2).stderr
+    assert (
+        "no library, symbol or kernel" in broken.gputrace("why", "nonesuch", trace, status=2).stderr
+    )
 
 
 def test_every_code_is_explained(scene):
     checks = "".join(path.read_text() for path in (ROOT / "analyzer/checks").glob("*.c"))
     codes = scene.gputrace("explain", status=0).stdout.split()
-    used = set(re.findall(r'(?:code = |findings, |WARNING, |judgement, )"([a-z]+(?:-[a-z]+)+)"', checks))
+    used = set(
+        re.findall(r'(?:code = |findings, |WARNING, |judgement, )"([a-z]+(?:-[a-z]+)+)"', checks)
+    )
     assert "missing-library" in used and used <= set(codes)
     for code in codes:
         assert f'"{code}"' in checks
@@ -126,9 +150,12 @@ def test_only_an_unsealed_trace_minds_changed_files(broken):
 
 
 def test_another_machines_trace_is_not_read_against_our_files(broken):
-    other_name = broken.library("libhost.so", '#include <sys/utsname.h>\n#include <string.h>\n'
+    other_name = broken.library(
+        "libhost.so",
+        "#include <sys/utsname.h>\n#include <string.h>\n"
         'int uname(struct utsname *u) { strcpy(u->nodename, "far"); return 0; }\n'
-        'int gethostname(char *name, size_t size) { strcpy(name, "far"); return 0; }')
+        'int gethostname(char *name, size_t size) { strcpy(name, "far"); return 0; }',
+    )
     trace = broken.trace(broken.command, {**broken.env, "LD_PRELOAD": other_name}).trace
     report = broken.json("report", trace)
     assert only(report, "missing-symbol-version")["library"] == str(broken.old)
@@ -144,7 +171,9 @@ def test_hostile_names_stay_text(scene):
     report = scene.diagnose(command, {"LD_LIBRARY_PATH": old.parent}, status=1)
     assert "\x1b" not in report["text"][report["text"].index("Trace ") :]
     line = re.search(r"^  (export .*)", report["text"], re.MULTILINE)[1]
-    assert scene.run(["sh", "-c", f'{line}; echo "$LD_LIBRARY_PATH"']).stdout.startswith(f"{new.parent}:")
+    assert scene.run(["sh", "-c", f'{line}; echo "$LD_LIBRARY_PATH"']).stdout.startswith(
+        f"{new.parent}:"
+    )
     assert not (scene / "pwned").exists()
 
 
@@ -161,7 +190,10 @@ def test_check_a_library_executes_nothing(broken):
 def test_check_a_library_in_its_host(broken):
     plugin = broken.library("bare.so", NEEDS_V2, broken.new)
     host = broken.host(rpath(broken.old.parent))
-    assert only(broken.json("check", plugin, "--host", host), "missing-symbol-version")["rule"] == "rpath"
+    assert (
+        only(broken.json("check", plugin, "--host", host), "missing-symbol-version")["rule"]
+        == "rpath"
+    )
     callback = broken.library("callback.so", NEEDS_V1)
     only(broken.json("check", callback), "undefined-symbol", "warning")
     only(broken.json("check", callback, "--host", host), "undefined-symbol")
@@ -174,7 +206,9 @@ def test_check_an_environment_and_accept_what_is_known(broken):
     (broken / "env/bin/python").symlink_to(PYTHON)
     body = "int two(void); static int work(void) { return two(); }"
     # One package opens another wheel's library by itself, and has an optional module.
-    broken.extension(f"{site}/good/core", body, broken.dependency(f"{site}/nvidia/x/lib/libx.so.1", 2))
+    broken.extension(
+        f"{site}/good/core", body, broken.dependency(f"{site}/nvidia/x/lib/libx.so.1", 2)
+    )
     broken.extension(f"{site}/good/optional", body, broken.dependency("gone/libgone.so.1", 2))
     shutil.rmtree(broken / "gone")
     broken.extension(f"{site}/bad/core", body, broken.new, runpath(broken.new.parent))
@@ -183,8 +217,12 @@ def test_check_an_environment_and_accept_what_is_known(broken):
     known = broken / "known.txt"
     known.write_bytes(b"\xef\xbb\xbfmissing-symbol-version: bad/core  # until 2.0\r\n\r\n")
     broken.gputrace("check", "env", "--accept-file", known, env=broken.env, status=0)
-    broken.gputrace("check", "env", "--accept", "missing-symbol-version:good/", env=broken.env, status=1)
-    assert "no finding `typo`" in broken.gputrace("check", "env", "--accept", "typo", status=2).stderr
+    broken.gputrace(
+        "check", "env", "--accept", "missing-symbol-version:good/", env=broken.env, status=1
+    )
+    assert (
+        "no finding `typo`" in broken.gputrace("check", "env", "--accept", "typo", status=2).stderr
+    )
 
 
 def test_check_a_running_process(broken):
@@ -196,13 +234,20 @@ def test_check_a_running_process(broken):
     rules = {library["path"]: library["rule"] for library in report["processes"][0]["libraries"]}
     assert (rules[str(broken.plugin)], rules[str(broken.new)]) == (None, "runpath")
     assert grave(report) == []
-    assert "no program is running" in broken.gputrace("check", "--pid", process.pid, status=2).stderr
+    assert (
+        "no program is running" in broken.gputrace("check", "--pid", process.pid, status=2).stderr
+    )
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["absent"], "No such file"), (["script.py"], "not an ELF file"), (["."], "no conda or virtual"),
-     (["--pid", "x"], "number of a process"), ([], "takes one file")],
+    [
+        (["absent"], "No such file"),
+        (["script.py"], "not an ELF file"),
+        (["."], "no conda or virtual"),
+        (["--pid", "x"], "number of a process"),
+        ([], "takes one file"),
+    ],
 )
 def test_check_refuses_what_it_cannot_check(scene, arguments, words):
     scene.write("script.py", "print()")

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+
 from scenes import NEEDS_V1, PYTHON, Scene, grave, only, said
 from support import conda_prefix
 

@@ -4,7 +4,8 @@ import os
 import struct
 
 import pytest
-from scenes import NEEDS_V1, NEEDS_V2, grave, only, rpath, runpath, said
+
+from scenes import NEEDS_V1, NEEDS_V2, PYTHON, grave, only, rpath, runpath, said
 
 
 def test_library_path_shadows_a_runpath(scene):
@@ -97,7 +98,9 @@ def test_a_runpath_is_not_inherited(scene):
     assert (finding["requester"], finding["library"], finding["rule"]) == (str(middle), None, None)
     assert "a RUNPATH serves only" in said(finding)
     scene.assert_cures(report["fix"], command)
-    scene.assert_healthy([command[0], scene.library("twin.so", "int x;", middle, rpath(leaf.parent))])
+    scene.assert_healthy(
+        [command[0], scene.library("twin.so", "int x;", middle, rpath(leaf.parent))]
+    )
 
 
 def test_a_library_path_that_is_set_too_late(scene):
@@ -111,7 +114,12 @@ def test_a_library_path_that_is_set_too_late(scene):
 
 @pytest.mark.parametrize(
     ("value", "words"),
-    [("~/lib", "expand `~`"), ("/a::/b", "is empty"), ("$HOME/lib", "variables"), ("/bin/sh", "a file")],
+    [
+        ("~/lib", "expand `~`"),
+        ("/a::/b", "is empty"),
+        ("$HOME/lib", "variables"),
+        ("/bin/sh", "a file"),
+    ],
 )
 def test_entries_that_do_not_do_what_was_meant(scene, value, words):
     report = scene.assert_healthy(["true"], {"LD_LIBRARY_PATH": value})
@@ -224,8 +232,12 @@ def test_a_foreign_file_that_is_skipped_for_a_good_one_is_no_fault(scene):
 
 def test_glibc_too_old(scene):
     script = scene.write("future.map", "GLIBC_2.99 { global: future; };")
-    future = scene.library("future/libm.so.6", "int future(void) { return 0; }", f"-Wl,--version-script={script}")
-    plugin = scene.library("plugin.so", "int future(void); int run(void) { return future(); }", future)
+    future = scene.library(
+        "future/libm.so.6", "int future(void) { return 0; }", f"-Wl,--version-script={script}"
+    )
+    plugin = scene.library(
+        "plugin.so", "int future(void); int run(void) { return future(); }", future
+    )
     report = scene.diagnose([scene.host(), plugin], {"CONDA_PREFIX": scene / "future"}, status=1)
     assert "GLIBC_2.99" in said(only(report, "glibc-too-old"))
     assert report["fix"] is None
@@ -256,13 +268,35 @@ def test_a_limit_on_address_space(scene):
 
 def test_a_program_that_dies_in_the_loader(scene):
     old, new = scene.old_and_new()
-    program = scene.program("main", "int two(void); int main() { return two() - 2; }", new, runpath(new.parent))
+    program = scene.program(
+        "main", "int two(void); int main() { return two() - 2; }", new, runpath(new.parent)
+    )
     env = {"LD_LIBRARY_PATH": old.parent}
     report = scene.diagnose([program], env, status=1)
     assert only(report, "missing-symbol-version")["requester"] == str(program)
     scene.assert_cures(report["fix"], [program], env)
     os.rename(new, scene / "libdep.so.1")
     only(scene.diagnose([program], status=127), "missing-library")
+
+
+@pytest.mark.parametrize(
+    "starter",
+    [
+        ["sh", "-c", "./main; exit $?"],
+        ["bash", "-c", "./main && true"],
+        ["env", "PATH=/absent:.", "main"],
+        [PYTHON, "-c", "import subprocess; subprocess.run(['./main'], check=True)"],
+    ],
+)
+def test_a_child_that_dies_in_the_loader(scene, starter):
+    old, new = scene.old_and_new()
+    source = "int two(void); int main() { return two() - 2; }"
+    program = scene.program("main", source, new, runpath(new.parent))
+    env = {"LD_LIBRARY_PATH": old.parent}
+    report = scene.diagnose(starter, env, status=1)
+    assert only(report, "missing-symbol-version")["requester"] == str(program)
+    scene.assert_cures(report["fix"], starter, env)
+    scene.assert_healthy(starter)
 
 
 def test_a_wrapper_that_sets_the_path_itself(scene):

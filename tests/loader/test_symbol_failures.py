@@ -1,6 +1,7 @@
 """The right names load, but their symbols do not fit, or they do not belong together."""
 
 import pytest
+
 from scenes import NEEDS_V1, NEEDS_V2, grave, only, runpath, said
 
 GREET = "#include <string>\nint greet(const std::string &name)"
@@ -21,7 +22,11 @@ def test_an_old_copy_lacks_a_symbol_that_has_no_version(scene):
 def test_the_version_is_there_but_not_the_symbol(scene):
     script = scene.write("jit.map", "libjit.so.12 { global: *; };")
     old, new = (
-        scene.library(f"{minor}/libjit.so.12", f"int link_12_{minor}(void) {{ return 0; }}", f"-Wl,--version-script={script}")
+        scene.library(
+            f"{minor}/libjit.so.12",
+            f"int link_12_{minor}(void) {{ return 0; }}",
+            f"-Wl,--version-script={script}",
+        )
         for minor in (0, 4)
     )
     source = "int link_12_4(void); int run(void) { return link_12_4(); }"

@@ -10,7 +10,7 @@ from support import BUILD, ROOT, SHIM
 from twins import DEBUG_SHIM, Twins, named, old_sysroot, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
-HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4"}
+HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4", "execve", "execv", "execvp"}
 HOOKS |= {"__asan_default_options", "__tsan_default_suppressions"}
 HOOKS |= {"gputrace_cell_named", "gputrace_cell_raised"}
 GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}

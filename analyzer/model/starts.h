@@ -1,0 +1,10 @@
+// Programs that a traced process executed, but that left no journal: the loader refused them, or
+// the shim was not preloaded into them.
+#pragma once
+
+#include "analyzer/model/recording.h"
+
+// Decodes a RECORD_EXEC into one of the process's `starts`.
+void start_decode(struct process *process, struct cursor *in);
+// Adds to the recording's processes each start that has no image.
+void starts_add(struct recording *recording);

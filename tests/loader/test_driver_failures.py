@@ -1,0 +1,101 @@
+"""The driver's findings, with the fake driver. tests/gpu has the same on a real GPU."""
+
+import shutil
+import struct
+
+import pytest
+
+from scenes import grave, only, said
+from support.fake_cuda import CLIENT, DRIVER, FakeCuda
+
+PTX, MACHINE_CODE = 1, 2
+
+
+def fat_binary(*entries):
+    body = b"".join(struct.pack("<HHIQ12xI32x8x", kind, 257, 64, 8, sm) for kind, sm in entries)
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
+
+
+def client_with(scene, *entries):
+    client = scene / "client"
+    shutil.copy(CLIENT, client)
+    client.write_bytes(client.read_bytes() + fat_binary(*entries))
+    return client
+
+
+def failing_driver(scene, path, result):
+    source = f"int cuInit(unsigned flags) {{ return {result}; }}"
+    return scene.library(path, source, "-Wl,-soname,libcuda.so.1")
+
+
+@pytest.fixture
+def starter(scene):
+    """A program that opens the driver by each name given, and exits with 1 unless cuInit works."""
+    source = """
+        #include <dlfcn.h>
+        int main(int argc, char **argv) {
+            void *driver = 0;
+            for (int i = 1; i < argc; i++) driver = dlopen(argv[i], RTLD_NOW);
+            return ((int (*)(unsigned))dlsym(driver, "cuInit"))(0) != 0;
+        }
+    """
+    return scene.program("starter", source)
+
+
+def test_a_stub_captures_the_later_request(scene, starter):
+    stub = failing_driver(scene, "cuda/lib64/stubs/libcuda.so", 34)
+    command = [starter, "libcuda.so", "libcuda.so.1"]
+    env = {"LD_LIBRARY_PATH": f"{stub.parent}:{DRIVER.parent}"}
+    report = scene.diagnose(command, env, status=1)
+    assert only(report, "stub-driver")["library"] == str(stub)
+    assert report["fix"]["env"] == {"LD_LIBRARY_PATH": str(DRIVER.parent)}
+    scene.gputrace("run", "--fix", "--", *command, env=env, status=0)
+    scene.assert_healthy([starter, "libcuda.so.1"], env)
+
+
+def test_an_old_compat_driver(scene, starter):
+    old = failing_driver(scene, "compat/libcuda.so.535.54.03", 803)
+    (old.parent / "libcuda.so.1").symlink_to(old.name)
+    command, env = [starter, "libcuda.so.1"], {"LD_LIBRARY_PATH": f"{old.parent}:{DRIVER.parent}"}
+    report = scene.diagnose(command, env, status=1)
+    assert "535.54.03" in said(only(report, "wrong-driver"))
+    scene.assert_cures(report["fix"], command, env)
+
+
+def test_no_driver(scene):
+    host = scene.host()
+    assert "--gpus all" in said(only(scene.diagnose([host, "libcuda.so.7"], status=1), "no-driver"))
+    only(scene.diagnose([host, "?/absent/libcuda.so.1", "3"], status=3), "no-driver", "note")
+
+
+def test_no_kernel_image(scene):
+    client = client_with(scene, (MACHINE_CODE, 70), (MACHINE_CODE, 80), (PTX, 120))
+    env = FakeCuda.env({"FAKE_CUDA_FAIL": "cuLaunchKernel=209"})
+    finding = only(scene.diagnose([client, "launch embedded"], env, status=0), "no-kernel-image")
+    assert finding["library"] == str(client)
+    for words in ("holds compute_120 sm_70 sm_80", "GPU sm_90", "driver CUDA 13.0", "code=sm_90"):
+        assert words in said(finding)
+    assert grave(scene.diagnose([client, "launch embedded; wait"], FakeCuda.env())) == []
+
+
+@pytest.mark.parametrize(("architecture", "codes"), [(80, ["no-kernel-image"]), (90, [])])
+def test_asking_for_a_kernel_of_another_gpu_is_only_a_probe(scene, architecture, codes):
+    client = client_with(scene, (MACHINE_CODE, architecture))
+    env = FakeCuda.env({"FAKE_CUDA_FAIL": "cuLibraryGetKernel=209"})
+    assert grave(scene.diagnose([client, "load embedded 1 kernel"], env)) == codes
+
+
+def test_ptx_newer_than_the_driver(scene):
+    client = client_with(scene, (PTX, 90))
+    env = FakeCuda.env({"FAKE_CUDA_FAIL": "cuLaunchKernel=222", "FAKE_CUDA_VERSION": 12020})
+    finding = only(scene.diagnose([client, "launch embedded"], env), "driver-too-old")
+    assert "driver CUDA 12.2" in said(finding)
+
+
+def test_a_runtime_newer_than_the_driver(scene):
+    driver = failing_driver(scene, "lib/libcuda.so.470.82.01", 0)
+    host = scene.host()
+    new, old = (scene.library(f"lib/libcudart.so.{major}", "int x;") for major in (12, 11))
+    finding = only(scene.diagnose([host, new, driver, "1"], status=1), "driver-too-old")
+    assert "driver CUDA 11.4" in said(finding)
+    scene.assert_healthy([host, old, driver])
