@@ -9,6 +9,7 @@
 // Less than this in a whole run is nobody's problem.
 #define WORTHWHILE_NS (10 * MILLISECOND_NS)
 #define WORTHWHILE_WITHOUT_STEPS_NS SECOND_NS
+#define RECURRING_CALLS 10
 #define LINES_SHOWN 3
 #define LINE_SHOWN_PART 0.05
 
@@ -25,7 +26,9 @@ struct cost cost_measure(const struct gpu_summary *summary, site_cost *measure, 
     struct cost cost = {.summary = summary};
     struct map index_of = {0};
     list_each(site, &summary->sites) {
-        double share = (*site)->totals.steady.count ? measure(summary, *site, context) : 0;
+        // Without steps, only repetition tells the work from what is done once.
+        bool recurs = (*site)->totals.steady.count >= (summary->steady_steps ? 1 : RECURRING_CALLS);
+        double share = recurs ? measure(summary, *site, context) : 0;
         if (share <= 0)
             continue;
         const struct place *place = site_place(*site);

@@ -40,7 +40,7 @@ static void lateness_explain(struct finding *finding, const struct gpu_summary *
                              const struct gpu_process *late)
 {
     const struct split *own = &late->steady;
-    uint64_t others = summary->processes.count - 1;
+    uint64_t others = MAX(summary->processes.count - 1, 1);
     uint64_t compute_ns = (summary->steady.compute_ns - own->compute_ns) / others;
     uint64_t idle_ns = (split_idle_ns(&summary->steady) - split_idle_ns(own)) / others;
     const struct stall *stall = &late->main_stall;

@@ -188,11 +188,16 @@ static void repeat_check(const struct gpu_summary *summary, finding_list *findin
                             "does, copy on a second stream");
 }
 
+static bool site_paused_once(const struct site *site)
+{
+    return site->totals.longest_host_work_ns > site->totals.idle_ns[IDLE_HOST_WORK] / 2;
+}
+
 static double stall_cost(const struct gpu_summary *summary, struct site *site,
                          const struct facts *facts, bool before_upload)
 {
-    if (site->kind == EVENT_SETUP || site_place(site) == facts->late_line ||
-        site_is_framework_pause(summary, site, facts) ||
+    if ((!summary->steady_steps && site_paused_once(site)) || site->kind == EVENT_SETUP ||
+        site_place(site) == facts->late_line || site_is_framework_pause(summary, site, facts) ||
         line_is_in(&facts->upload_lines, site) != before_upload)
         return 0;
     return gpu_share(summary, site->totals.idle_ns[IDLE_HOST_WORK]);
@@ -224,8 +229,7 @@ static void stall_check(const struct gpu_summary *summary, const struct facts *f
     if (totals->after && site_place(totals->after) != site_place(site))
         finding_note(finding, "the host makes no CUDA call between %s and %s",
                      site_place(totals->after)->label, site_place(site)->label);
-    if (summary->steady_steps &&
-        totals->longest_host_work_ns > totals->idle_ns[IDLE_HOST_WORK] / 2) {
+    if (site_paused_once(site)) {
         finding->severity = SEVERITY_NOTE;
         finding_note(finding,
                      "most of that is a single pause of %s; `gputrace steps` shows the step",

@@ -62,7 +62,7 @@ void capture_begin_replay(struct capture *capture)
 static struct captured_call *call_unclaimed_named(struct capture *capture, uint64_t name)
 {
     uint64_t start = map_get(&capture->next_named, name);
-    if (!start && !(start = map_get(&capture->first_named, name)))
+    if (!capture->calls.items || (!start && !(start = map_get(&capture->first_named, name))))
         return NULL;
     struct captured_call *call = &capture->calls.items[start - 1];
     while (call->replay == capture->replay && call->next_named)

@@ -104,8 +104,11 @@ bool gpu_filter_matches_name(const struct gpu_filter *filter, const char *mangle
         return true;
     char *name = name_demangle(mangled);
     char *short_name = kernel_short_name(name);
+    // The number in `add<bf16>#2` depends on which other kernels there are.
+    char *unnumbered = text_copy(filter->name, strcspn(filter->name, "#"));
     bool matches = strcasestr(name, filter->name) || strcasestr(short_name, filter->name) ||
-                   text_equal(mangled, filter->name);
+                   text_equal(short_name, unnumbered) || text_equal(mangled, filter->name);
+    free(unnumbered);
     free(short_name);
     free(name);
     return matches;

@@ -126,7 +126,7 @@ static void activity_count(struct reader *reader, const struct activity *activit
         step_current(reader)->kernels++;
     } else if (activity->kind == EVENT_GRAPH_LAUNCH) {
         counts->opaque_graph_launches++;
-    } else {
+    } else if (ran || activity->origin) {
         one.bytes = ran ? ran->transfer.bytes : activity->origin->transfer_call.bytes;
     }
     if (activity->kind == EVENT_COPY && activity->origin)

@@ -46,7 +46,8 @@ static uint64_t event_symbol(const struct process *process, const struct event *
 
 struct symbol {
     uint64_t key;
-    const char *range;  // NULL for a call
+    const char *range; // NULL for a call
+    bool computes;
     bool meets_host;    // a wait, a copy to or from the host, or a graph launch
     LIST(uint32_t) at;  // the distance from the sample's start of each occurrence
     uint32_t period;    // 0 if it does not recur evenly
@@ -87,9 +88,11 @@ static void sample_add(const struct event *event, void *context)
         const char *name = is_range ? process_string(process, event->range.name) : NULL;
         if (is_range && !name)
             return;
-        list_push(
-            &sample->symbols,
-            (struct symbol){.key = key, .range = name, .meets_host = event_meets_host(event)});
+        list_push(&sample->symbols, (struct symbol){.key = key,
+                                                    .range = name,
+                                                    .computes = event->kind == EVENT_LAUNCH ||
+                                                                event->kind == EVENT_GRAPH_LAUNCH,
+                                                    .meets_host = event_meets_host(event)});
         map_set(&sample->number_of, key, number = sample->symbols.count);
     }
     list_push(&sample->symbols.items[number - 1].at, sample->length);
@@ -172,6 +175,25 @@ static int symbol_period_compare(const void *a, const void *b)
     return order ? order : ORDER_OF(first, second);
 }
 
+// The index of the call that begins one of the symbol's even intervals.
+static size_t interval_start(const struct sample *sample, const struct symbol *symbol)
+{
+    size_t first = 0;
+    while (sample->calls.items[first].at < symbol->even_from)
+        first++;
+    return first;
+}
+
+static bool interval_computes(const struct sample *sample, const struct symbol *symbol)
+{
+    const struct occurrence *calls = sample->calls.items;
+    for (size_t i = interval_start(sample, symbol);
+         i < sample->calls.count && calls[i].at - symbol->even_from < symbol->period; i++)
+        if (sample->symbols.items[calls[i].symbol].computes)
+            return true;
+    return false;
+}
+
 // Of the periods that many symbols share, the shortest in which the host and the device meet, as
 // they seldom do between layers; if there is none, the longest.
 static const struct symbol *call_choose(const struct sample *sample)
@@ -189,6 +211,7 @@ static const struct symbol *call_choose(const struct sample *sample)
             list_push(&cycles, (struct cycle){.best = *symbol});
         struct cycle *cycle = &cycles.items[cycles.count - 1];
         cycle->support++;
+
         cycle->meets_host |= (*symbol)->meets_host;
         if ((*symbol)->coverage > cycle->best->coverage)
             cycle->best = *symbol;
@@ -196,8 +219,10 @@ static const struct symbol *call_choose(const struct sample *sample)
     }
     const struct symbol *chosen = NULL;
     list_each(cycle, &cycles) {
-        // One kernel launched over and over is no loop of steps.
-        if (ratio(cycle->support, most_support) < MIN_SUPPORT || cycle->best->period == 1)
+        // Neither one kernel launched over and over, nor a model being uploaded, is a loop of
+        // steps.
+        if (ratio(cycle->support, most_support) < MIN_SUPPORT || cycle->best->period == 1 ||
+            !interval_computes(sample, cycle->best))
             continue;
         chosen = cycle->best;
         if (cycle->meets_host)
@@ -208,15 +233,19 @@ static const struct symbol *call_choose(const struct sample *sample)
     return chosen;
 }
 
+static bool symbol_is_in_step(const struct symbol *symbol, const struct symbol *chosen)
+{
+    return is_near(symbol->period, chosen->period) &&
+           is_near((uint32_t)symbol->at.count, (uint32_t)chosen->at.count);
+}
+
 // The loop starts again where a symbol that first appeared late is followed by one that first
 // appeared early.
 static void pattern_align(struct step_pattern *pattern, const struct sample *sample,
                           const struct symbol *chosen)
 {
     const struct occurrence *calls = sample->calls.items;
-    size_t first = 0;
-    while (calls[first].at < chosen->even_from)
-        first++;
+    size_t first = interval_start(sample, chosen);
     uint64_t marker = chosen->key;
     int64_t deepest_drop = INT64_MIN;
     for (size_t i = first + 1; i < sample->calls.count; i++) {
@@ -229,10 +258,31 @@ static void pattern_align(struct step_pattern *pattern, const struct sample *sam
         }
         if (symbol == chosen)
             break;
-        if (is_near(symbol->period, chosen->period) &&
-            is_near((uint32_t)symbol->at.count, (uint32_t)chosen->at.count))
+        if (symbol_is_in_step(symbol, chosen))
             marker = symbol->key;
     }
+}
+
+// A library picks its kernel by the shape, so the opening symbol may be absent from some steps.
+// Then the first symbol that every step has once takes its place.
+static void pattern_secure(struct step_pattern *pattern, const struct sample *sample,
+                           const struct symbol *chosen)
+{
+    size_t steps = 0;
+    bool marked = true;
+    list_each(call, &sample->calls) {
+        uint64_t key = sample->symbols.items[call->symbol].key;
+        bool begins = marked && key == pattern->opening;
+        steps += begins;
+        marked = (marked && !begins) || key == pattern->marker;
+    }
+    if (steps + 1 >= chosen->at.count)
+        return;
+    const struct symbol *first = sample->symbols.items;
+    while (first != chosen && (first->range || first->at.count < chosen->at.count ||
+                               !symbol_is_in_step(first, chosen)))
+        first++;
+    pattern->opening = pattern->marker = first->key;
 }
 
 static struct step_pattern pattern_choose(const struct sample *sample)
@@ -247,8 +297,10 @@ static struct step_pattern pattern_choose(const struct sample *sample)
     struct step_pattern pattern = {chosen->range ? STEPS_FROM_RANGES : STEPS_FROM_CALLS,
                                    chosen->key, chosen->key, chosen->range,
                                    chosen->at.count / WARM_UP_MOST_PART};
-    if (!chosen->range)
+    if (!chosen->range) {
         pattern_align(&pattern, sample, chosen);
+        pattern_secure(&pattern, sample, chosen);
+    }
     return pattern;
 }
 

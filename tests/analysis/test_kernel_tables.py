@@ -53,6 +53,7 @@ def test_different_kernels_never_share_a_row_or_a_short_name(trace):
         program.launch("main0", US, library="/a/libone.so")
         program.launch("main0", US, library="/a/libtwo.so")
     assert sorted(trace.kernels()) == ["main0", "main0#2", "tile<f32>", "tile<f32>#2"]
+    assert "tile<f32>#2" in trace.kernels("--name", "tile<f32>#2")
 
 
 def test_the_line_is_the_users_own(trace):

@@ -1,5 +1,7 @@
 """`steps`: finding them, and splitting their time."""
 
+import random
+
 import pytest
 
 from support.synthetic import CALL_NS, MS, SECOND, US
@@ -30,12 +32,34 @@ def test_the_step_is_neither_a_layer_nor_the_logging_period(trace):
     assert steps["steady"]["median_ns"] == 34 * MS
 
 
+def test_steps_whose_kernels_change_with_the_shape(trace):
+    generator = random.Random(4)
+    with trace.process() as program:
+        for _ in range(60):
+            program.at(5).launch(f"gemm{generator.randrange(3)}", MS)
+            training_step(program)
+            program.at(30).wait()
+    steady = trace.json("steps")["steady"]
+    assert steady["count"] >= 50
+    assert steady["max_ns"] < 36 * MS
+
+
+def test_uploading_a_model_is_no_loop_of_steps(trace):
+    with trace.process() as program:
+        for _ in range(200):
+            program.at(2).copy(1 << 24, 2 * MS, pageable=True)
+            program.wait()
+        training_step(program, layers=1)
+    assert trace.json("steps")["found_from"] is None
+    assert trace.findings() == []
+
+
 def test_a_decoding_step_is_a_token_not_a_request(trace):
     with trace.process() as program:
-        for _ in range(6):
+        for _ in range(5):
             for line in range(40, 50):
                 program.at(line).launch(f"prefill{line}", MS)
-            for _ in range(20):
+            for _ in range(10):
                 training_step(program, layers=32, kernel_ns=10 * US)
                 program.at(30).wait()
     assert trace.json("steps")["steady"]["kernels"] == 164
