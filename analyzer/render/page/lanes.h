@@ -22,7 +22,7 @@ struct slice {
     uint64_t duration_ns;
     int subject;
     uint32_t link;   // shared by a call and its work; 0 for none
-    uint64_t amount; // bytes, a step's number or a failure's code
+    uint64_t amount; // bytes, a step's number, a failure's code, or 1 for a range left open
 };
 
 struct lane {

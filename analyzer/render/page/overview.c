@@ -1,5 +1,6 @@
 // The page's first view: the report's JSON, with the commands and the lines that a fix is made of.
 #include "analyzer/base/strings.h"
+#include "analyzer/checks/gpu_ranks_hang.h"
 #include "analyzer/render/findings.h"
 #include "analyzer/render/page/parts.h"
 #include "analyzer/render/processes.h"
@@ -56,10 +57,10 @@ json_t *page_overview_json(const struct report *report)
                           &finding->fixes.items[k]);
     }
     const struct gpu_filter *filter = &report->gpu->filter;
-    return json_pack("{ss so so so so sb so}", "version", GPUTRACE_VERSION, "report", document,
+    return json_pack("{ss so so so so sb so so}", "version", GPUTRACE_VERSION, "report", document,
                      "commands", commands_json(report->recording), "process_count",
                      json_count(report->recording->processes.count), "library_count",
                      json_count(report->libraries), "filtered",
                      gpu_filter_narrows(filter) || filter->by_rank, "idle_causes",
-                     idle_names_json());
+                     idle_names_json(), "job_verdict", json_text(job_verdict(report->gpu)));
 }

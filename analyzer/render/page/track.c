@@ -67,13 +67,15 @@ static void named_add(struct track *track, struct lane *lane, struct slice slice
         slice_keep(lane, slice, page_subject(track->page, subject));
 }
 
-static void range_add(struct track *track, const struct event_range *opened, uint64_t end_ns)
+static void range_add(struct track *track, const struct event_range *opened, uint64_t end_ns,
+                      bool is_open)
 {
     const char *name = process_string(track->process, opened->name);
-    named_add(
-        track, lanes_find(&track->lanes, LANE_RANGES, 0, opened->thread),
-        (struct slice){.start_ns = opened->time_ns, .duration_ns = excess(end_ns, opened->time_ns)},
-        &(struct subject){.kind = "range", .label = name ? name : "(unnamed)"});
+    named_add(track, lanes_find(&track->lanes, LANE_RANGES, 0, opened->thread),
+              (struct slice){.start_ns = opened->time_ns,
+                             .duration_ns = excess(end_ns, opened->time_ns),
+                             .amount = is_open},
+              &(struct subject){.kind = "range", .label = name ? name : "(unnamed)"});
 }
 
 static void range_read(struct track *track, const struct event_range *event, bool is_selected)
@@ -81,9 +83,9 @@ static void range_read(struct track *track, const struct event_range *event, boo
     const struct open_range *closed = ranges_closed_by(&track->ranges, event);
     const struct stretch *whole = &track->lanes.whole;
     if (closed && event->time_ns >= whole->from_ns && closed->opened.time_ns < whole->to_ns)
-        range_add(track, &closed->opened, event->time_ns);
+        range_add(track, &closed->opened, event->time_ns, false);
     else if (event->action == RANGE_MARK && is_selected)
-        range_add(track, event, event->time_ns);
+        range_add(track, event, event->time_ns, false);
     ranges_apply(&track->ranges, event);
 }
 
@@ -212,7 +214,7 @@ static void unfinished_add(struct track *track)
     uint64_t end_ns = track->lanes.whole.to_ns;
     list_each(range, &track->ranges.open)
         if (range->opened.time_ns < end_ns)
-            range_add(track, &range->opened, end_ns);
+            range_add(track, &range->opened, end_ns, true);
     for (size_t i = 0; i < track->blocked.capacity; i++) {
         struct event *call = (struct event *)track->blocked.slots[i].value;
         if (!call)

@@ -18,6 +18,8 @@ interface PageData {
   process_count: number;
   library_count: number;
   filtered: boolean;
+  /** What a job that is still running was doing. */
+  job_verdict: string | null;
   idle_causes: Record<string, { name: string; preposition: string }>;
   libraries: { groups: LibraryGroup[]; left_out: number };
   kernels: Shown<Kernel>;
@@ -46,6 +48,7 @@ interface Finding {
   evidence: { label: string; value: string; path: string | null; detail: string | null }[];
   notes: string[];
   library: string | null;
+  rule: string | null;
   source: { file: string; line: number } | null;
   recoverable_ns: number | null;
   fixes: Fix[];

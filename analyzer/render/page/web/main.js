@@ -1,7 +1,7 @@
 // The frame around the views: heading, tabs and theme. A view is built when it is first shown.
 
 /** @type {PageData} */
-const DATA = JSON.parse(String(find(document, "#data").textContent));
+const DATA = JSON.parse(String(elementIn(document, "#data").textContent));
 
 /**
  * @typedef {object} View
@@ -31,10 +31,10 @@ function viewShow(id) {
   const views = viewsOffered();
   const shown = views.find((view) => view.id === id) || views[0];
   for (const view of views) {
-    const section = find(document, `#view-${view.id}`);
+    const section = elementIn(document, `#view-${view.id}`);
     section.hidden = view !== shown;
     if (view === shown && !section.firstChild) section.append(...view.build());
-    const tab = find(document, `nav [href="#${view.id}"]`);
+    const tab = elementIn(document, `nav [href="#${view.id}"]`);
     tab.setAttribute("aria-current", view === shown ? "page" : "false");
   }
 }
@@ -76,8 +76,10 @@ function pageHeading() {
         more > 0 && h("div", { class: "quiet" }, `and ${formatCount(more)} more`)),
       themeButton()),
     h("h1", { class: `verdict ${worst === "note" ? "healthy" : worst}` }, report.verdict),
+    DATA.job_verdict && h("p", { class: "lead" }, prose(DATA.job_verdict)),
     report.gpu && report.gpu.verdict && h("p", { class: "lead" }, prose(report.gpu.verdict)),
-    DATA.filtered && h("p", { class: "quiet" }, "Filtered: this covers only part of the GPU's work."));
+    DATA.filtered &&
+      h("p", { class: "quiet" }, "Filtered: this covers only part of the GPU's work."));
 }
 
 addEventListener("DOMContentLoaded", () => {

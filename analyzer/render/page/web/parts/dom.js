@@ -29,7 +29,7 @@ function h(tag, attributes, ...content) {
  * @param {ParentNode} parent
  * @param {string} selector of something that is there
  */
-function find(parent, selector) {
+function elementIn(parent, selector) {
   return /** @type {HTMLElement} */ (parent.querySelector(selector));
 }
 
@@ -52,7 +52,9 @@ function searchBox(label, changed) {
   const input = h("input", { type: "search", placeholder: label, "aria-label": label });
   input.addEventListener("input", () => {
     const wanted = input.value.trim().toLowerCase();
-    changed((...texts) => texts.some((text) => (text || "").toLowerCase().includes(wanted)), !wanted);
+    /** @param {string | null} text */
+    const holds = (text) => (text || "").toLowerCase().includes(wanted);
+    changed((...texts) => texts.some(holds), !wanted);
   });
   return input;
 }
@@ -64,7 +66,8 @@ function searchBox(label, changed) {
  */
 function searchIn(view, text) {
   viewOpen(view);
-  const input = /** @type {HTMLInputElement} */ (find(document, `#view-${view} [type=search]`));
+  const input = /** @type {HTMLInputElement} */ (
+    elementIn(document, `#view-${view} [type=search]`));
   input.value = text;
   input.dispatchEvent(new Event("input"));
   input.focus();
@@ -99,9 +102,10 @@ function swatch(colour, label) {
 }
 
 /**
- * A sentence of the report, in which backquotes mark code.
+ * A sentence of the report, with paths, and what is in backquotes, set as code.
  * @param {string} text
  */
 function prose(text) {
-  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+  return text.split(/(`[^`']+`|\B\/[\w.][^\s,;:()]*[\w+])/).map((part, i) =>
+    (i % 2 ? h("code", {}, part.replace(/^`|`$/g, "")) : part));
 }

@@ -1,6 +1,7 @@
 // The timeline's lanes, unpacked and laid out in rows.
 
 const SLICE_FIELDS = 5;
+const KERNEL_SHADES = ["kernel", "kernel-pale", "kernel-deep"];
 const LANE_MOST_ROWS = 12;
 const LINE_LONGEST_PAUSE_NS = 10e6;
 
@@ -104,7 +105,8 @@ function linesLane(track, threads) {
   /** @type {Map<Row, Subject>} */
   const subjects = new Map();
   for (const { start, end, subject: { place } } of calls) {
-    if (place === undefined || summarised.some(([from, to]) => start >= from && start < to)) continue;
+    if (place === undefined || summarised.some(([from, to]) => start >= from && start < to))
+      continue;
     const subject = subjects.get(place) || { kind: "line", label: place };
     subjects.set(place, subject);
     const last = row[row.length - 1];
@@ -158,7 +160,8 @@ function sliceNearest(row, time, reach) {
   const index = sliceIndex(row, time);
   /** @param {Slice} slice */
   const distance = (slice) => Math.max(slice.start - time, time - slice.end, 0);
-  const near = row.slice(Math.max(index - 1, 0), index + 1).sort((a, b) => distance(a) - distance(b));
+  const near = row.slice(Math.max(index - 1, 0), index + 1)
+    .sort((a, b) => distance(a) - distance(b));
   return near.find((slice) => distance(slice) <= reach) || null;
 }
 
@@ -167,6 +170,7 @@ function sliceLabel({ subject, lane, amount }) {
   const label = textAt(subject.label);
   if (subject.kind === "step") return `step ${amount}${label === "steady" ? "" : ` (${label})`}`;
   if (subject.kind === "load") return baseName(label) + (subject.error ? " (failed)" : "");
+  if (subject.kind === "range" && amount) return `${label} (not ended)`;
   if (subject.kind === "blocked") return `${label} (had not returned)`;
   return (lane.kind === "thread" && textAt(subject.call)) || label;
 }
@@ -180,5 +184,8 @@ function sliceColour({ subject, lane }) {
   if (lane.kind === "untimed") return "untimed";
   if (subject.kind === "line") return "source";
   const isLaunch = subject.kind === "kernel" || subject.kind === "communication";
-  return subject.kind === "failure" || (isLaunch && lane.kind === "thread") ? "call" : subject.kind;
+  if (subject.kind === "failure" || (isLaunch && lane.kind === "thread")) return "call";
+  // Shades tell one kernel from the next.
+  return subject.kind === "kernel"
+    ? KERNEL_SHADES[(subject.kernel || 0) % KERNEL_SHADES.length] : subject.kind;
 }

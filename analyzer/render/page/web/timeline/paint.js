@@ -176,8 +176,9 @@ function paintMemory(painter, { memory, whole }) {
     inSight = Math.max(inSight, isNew ? peakBytes : bytes);
   });
   context.fill();
-  painter.use("quiet").fillText(
-    `${formatBytes(inSight)} at most here; the peak is ${formatBytes(peak)}`, 4, ROW_PIXELS / 2);
+  const label = inSight === peak ? `peak ${formatBytes(peak)}`
+    : `up to ${formatBytes(inSight)} here; the run's peak is ${formatBytes(peak)}`;
+  painter.use("quiet").fillText(label, 4, ROW_PIXELS / 2);
 }
 
 /**

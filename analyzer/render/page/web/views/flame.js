@@ -72,6 +72,7 @@ class FlameGraph {
     this.matches = null;
     this.element = h("div", { class: "flame" });
     this.readout = h("p", { class: "readout", role: "status" });
+    this.found = h("span", { class: "quiet matched", role: "status" });
     this.draw();
   }
 
@@ -106,7 +107,7 @@ class FlameGraph {
     const zoom = () => {
       this.zoomed = node;
       this.draw();
-      find(this.element, "[aria-current]").focus({ preventScroll: true });
+      elementIn(this.element, "[aria-current]").focus({ preventScroll: true });
     };
     const share = h("span", {}, formatShare(this.weight(node) / this.weight(this.root)));
     const box = button(h("div", {}, node.label, share), zoom, {
@@ -141,9 +142,9 @@ class FlameGraph {
     place(this.zoomed, callers.length, 0);
     this.element.style.height = `${rows * FLAME_ROW_PIXELS}px`;
     this.element.replaceChildren(...boxes);
-    this.readout.textContent = this.matches
-      ? `Matches hold ${formatShare(this.matched(this.root) / this.weight(this.root))}`
-      : this.describe(this.zoomed);
+    this.readout.textContent = this.describe(this.zoomed);
+    this.found.textContent = this.matches &&
+      `Matches hold ${formatShare(this.matched(this.root) / this.weight(this.root))}`;
   }
 }
 
@@ -159,7 +160,7 @@ function flameView() {
     graph.draw();
   });
   graph.element.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") find(graph.element, "button").click();
+    if (event.key === "Escape") elementIn(graph.element, "button").click();
   });
   const gpu = /** @type {GpuReport} */ (DATA.report.gpu);
   const measure = !graph.root.ns ? "the number of launches, since no kernel was timed"
@@ -168,6 +169,7 @@ function flameView() {
     h("div", { class: "toolbar" }, search,
       DATA.flame.leaves.some(([, isPython]) => isPython) &&
         h("label", {}, usersOnly, "Hide frames of installed packages"),
+      graph.found,
       h("p", { class: "legend" }, swatch("flame-users", "your code"),
         swatch("flame-library", "libraries"), swatch("flame-operation", "operations"),
         swatch("flame-kernel", "kernels"))),

@@ -28,7 +28,7 @@ function kernelHistogram(kernel) {
 function kernelLink(kernel, label = kernel.short_name) {
   const open = () => {
     viewOpen("kernels");
-    const panel = find(document, "#view-kernels .panel");
+    const panel = elementIn(document, "#view-kernels .panel");
     panel.replaceChildren(...kernelPanel(kernel));
     panel.scrollIntoView({ block: "nearest" });
     panel.focus({ preventScroll: true });
@@ -91,7 +91,8 @@ function kernelsView() {
   const { shown, total } = DATA.kernels;
   const columns = kernelColumns();
   const givenBy = shown[0].total_ns === null ? "Count" : "Total";
-  const table = new SortedTable(columns, shown, columns.findIndex(({ title }) => title === givenBy));
+  const sortedBy = columns.findIndex(({ title }) => title === givenBy);
+  const table = new SortedTable(columns, shown, sortedBy);
   const search = searchBox("Search kernels, lines, libraries", (matches) =>
     table.filter((kernel) => matches(kernel.short_name, kernel.name, kernel.library,
       kernel.category, ...kernel.lines.shown.map((line) => line.label))));

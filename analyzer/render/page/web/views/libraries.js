@@ -32,10 +32,24 @@ function branchNew(fields) {
   return { ...blank, state: "", children: [], ...fields };
 }
 
+/**
+ * A failed load leaves nothing mapped, so the files at fault come from the findings.
+ * @param {LibraryGroup["tree"]["failed"][number]} load
+ */
+function failedBranch({ requested_as, error }) {
+  const children = DATA.report.findings.flatMap(({ library, rule }) =>
+    (library && library !== requested_as && error && error.includes(library)
+      ? branchNew({ name: baseName(library), detail: library, rule: rule || "", state: "at fault" })
+      : []));
+  const detail = error || requested_as;
+  return branchNew({ name: baseName(requested_as), detail, state: "failed", children });
+}
+
 /** @param {LibraryGroup["tree"]} tree */
 function libraryTree({ executable, libraries, failed }) {
   const root = branchNew({ name: baseName(executable), detail: executable });
-  const atFault = new Set(DATA.report.findings.map((finding) => finding.library));
+  const atFault = new Set(DATA.report.findings.map(({ severity, library }) =>
+    severity !== "note" && library));
   // A requester comes before what it asks for, so no cycle can form.
   /** @type {Map<string | null, Branch>} */
   const byPath = new Map();
@@ -51,9 +65,7 @@ function libraryTree({ executable, libraries, failed }) {
     byPath.set(library.path, branch);
   }
   for (const load of failed)
-    (byPath.get(load.requester) || root).children.push(branchNew({
-      name: baseName(load.requested_as), detail: load.error || load.requested_as, state: "failed",
-    }));
+    (byPath.get(load.requester) || root).children.push(failedBranch(load));
   return root;
 }
 
@@ -88,7 +100,7 @@ class LibraryTable {
       const position = row.sectionRowIndex;
       branch.isOpen = !isOpen;
       this.draw();
-      find(this.body.rows[position], "button").focus();
+      elementIn(this.body.rows[position], "button").focus();
     };
     const isWrong = branch.state === "failed" || branch.state === "at fault";
     const row = h("tr", { class: !isWanted ? "context" : isWrong ? "wrong" : "" },
@@ -115,7 +127,8 @@ class LibraryTable {
 
 function librariesView() {
   const { groups, left_out } = DATA.libraries;
-  const first = Math.max(0, DATA.report.gpu ? 0 : groups.findIndex(({ tree }) => tree.failed.length));
+  const failing = groups.findIndex(({ tree }) => tree.failed.length);
+  const first = DATA.report.gpu ? 0 : Math.max(failing, 0);
   const table = new LibraryTable(libraryTree(groups[first].tree));
   const search = searchBox("Search names, paths, rules, packages", (matches, isEmpty) => {
     table.matches = isEmpty ? null : matches;
@@ -135,5 +148,5 @@ function librariesView() {
     h("div", { class: "toolbar" }, search, groups.length > 1 && choice, table.count),
     h("div", { class: "card flush" }, table.element),
     left_out && h("p", { class: "quiet" },
-      prose(`${counted(left_out, "more process is", "more processes are")} in \`gputrace libs\`.`)));
+      prose(`\`gputrace libs\` has ${counted(left_out, "more process", "more processes")}.`)));
 }

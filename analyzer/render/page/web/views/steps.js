@@ -44,8 +44,8 @@ function stepChartCard() {
   const buttons = bars.map((bar) => stepBar(bar, topNs, readout));
   buttons[0].tabIndex = 0;
   buttons.forEach((element, i) => element.addEventListener("keydown", (event) => {
-    const next = buttons[i + Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft")];
-    if (next) next.focus();
+    const right = Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft");
+    if (buttons[i + right]) buttons[i + right].focus();
   }));
   const isOneOfMany = /** @type {GpuReport} */ (DATA.report.gpu).processes.length > 1;
   return card(isOneOfMany ? `The steps of ${process}` : "Step by step",
@@ -55,7 +55,8 @@ function stepChartCard() {
         h("span", {}, ns ? formatDuration(ns) : "0"))),
       h("div", { class: "bars" }, buttons),
       h("div", { class: "ends" },
-        h("span", {}, `step ${bars[0].first}`), h("span", {}, `step ${bars[bars.length - 1].last}`))),
+        h("span", {}, `step ${bars[0].first}`),
+        h("span", {}, `step ${bars[bars.length - 1].last}`))),
     splitLegend(bars.map((bar) => bar.split)));
 }
 

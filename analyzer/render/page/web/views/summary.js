@@ -38,19 +38,28 @@ function findingCard(finding) {
         h("td", {}, h("code", {}, row.value)),
         h("td", {},
           row.path && [h("code", {}, row.path), " "],
-          row.detail && h("span", { class: "quiet" }, prose(row.detail)))))),
+          row.detail &&
+            h("span", { class: "quiet" }, prose(row.path ? `(${row.detail})` : row.detail)))))),
     notes.length && h("ul", {}, notes.map((note) => h("li", {}, prose(note)))),
-    finding.fixes.map(fixBlock));
+    finding.fixes.map((fix) => (fixesEqual(fix, combinedFix())
+      ? h("p", { class: "fix-above" }, h("strong", {}, "Fix: "), "the change at the top")
+      : fixBlock(fix))));
 }
 
-/** The one change for all errors, unless it only repeats the fix of the one finding. */
-function combinedFixCard() {
+/** The one change for all errors, unless there is only one and that is its own fix. */
+function combinedFix() {
   const { fix, findings } = DATA.report;
-  if (!fix) return null;
   const errors = findings.filter((finding) => finding.severity === "error");
-  const isRepeat = errors.length === 1 &&
-    errors[0].fixes.some((own) => own.lines.join("\n") === fix.lines.join("\n"));
-  return !isRepeat && card("In one change", fixBlock(fix));
+  const isRepeat = errors.length === 1 && errors[0].fixes.some((own) => fixesEqual(own, fix));
+  return isRepeat ? null : fix;
+}
+
+/**
+ * @param {Fix} one
+ * @param {Fix | null} other
+ */
+function fixesEqual(one, other) {
+  return other !== null && one.lines.join("\n") === other.lines.join("\n");
 }
 
 function healthCard() {
@@ -99,7 +108,9 @@ function hotKernelsCard() {
 
 function summaryView() {
   const { gpu, findings } = DATA.report;
-  const said = nodes(findings.map(findingCard), combinedFixCard());
+  const fix = combinedFix();
+  const said = nodes(
+    fix && h("div", { class: "card finding healthy" }, fixBlock(fix)), findings.map(findingCard));
   const measured = nodes(gpu && meanStepCard(gpu), hotKernelsCard());
   /** @param {Node[]} cards */
   const column = (cards) => h("div", { class: "column-of-cards" }, cards);

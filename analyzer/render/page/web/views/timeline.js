@@ -62,7 +62,7 @@ function timelineHelp() {
 /** @param {Timeline} timeline */
 function timelineLegend(timeline) {
   const names = new Map([
-    ["kernel", "kernel"], ["communication", "communication"], ["copy", "copy or memset"],
+    ["kernel", "kernels"], ["communication", "communication"], ["copy", "copy or memset"],
     ["call", "launch or other call"], ["wait", "wait"], ["allocation", "memory"],
     ["setup", "module load or JIT"], ["load", "library load"], ["failed", "failed or stuck"],
   ]);
