@@ -64,6 +64,24 @@ static void job_check(struct export_job *job, const struct format *format)
         command_fail("%s is one file, and %s names a directory", format->name, job->path);
 }
 
+static const char *made_directory;
+
+// This does nothing once the directory has files.
+static void directory_remove(void)
+{
+    rmdir(made_directory);
+}
+
+static void directory_make(const char *path)
+{
+    if (mkdir(path, ACCESSPERMS) == 0) {
+        made_directory = path;
+        atexit(directory_remove);
+    } else if (errno != EEXIST) {
+        command_fail("cannot create %s: %s", path, strerror(errno));
+    }
+}
+
 static void result_print(const struct export_job *job)
 {
     uint64_t size = 0;
@@ -113,8 +131,8 @@ static int export_run(const struct command *command, int argc, char **argv)
     static struct recording recording;
     command_open_trace(command, argc, argv, &recording);
     job.report = report_build(&recording, &filter);
-    if (job.into_directory && mkdir(job.path, ACCESSPERMS) != 0 && errno != EEXIST)
-        command_fail("cannot create %s: %s", job.path, strerror(errno));
+    if (job.into_directory)
+        directory_make(job.path);
     if (!format->write(&job) || !outputs_commit(&job.err))
         command_fail("%s", job.err.message);
     result_print(&job);

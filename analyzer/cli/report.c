@@ -1,6 +1,8 @@
 // gputrace report
 #include "analyzer/render/report.h"
 #include "analyzer/cli/filter_options.h"
+#include "analyzer/cli/packing.h"
+#include "analyzer/render/markdown.h"
 #include "analyzer/render/output.h"
 #include "analyzer/render/page/page.h"
 #include "analyzer/render/terminal.h"
@@ -20,28 +22,36 @@ static int report_run(const struct command *command, int argc, char **argv)
 {
     static const struct option OPTIONS[] = {{"json", no_argument, NULL, 'j'},
                                             {"html", required_argument, NULL, 'H'},
-                                            PART_OPTIONS,
+                                            {"markdown", no_argument, NULL, 'm'}, {"redact", no_argument, NULL, 'r'}, PART_OPTIONS,
                                             {0}};
     bool as_json = false;
+    bool as_markdown = false;
+    bool redacts = false;
     const char *page_path = NULL;
     struct gpu_filter filter = {0};
     for (int option; (option = command_option(command, argc, argv, "", OPTIONS)) != -1;) {
+        as_json |= option == 'j';
+        as_markdown |= option == 'm';
+        redacts |= option == 'r';
         if (option == 'H')
             page_path = optarg;
-        else
-            as_json |= !filter_option(&filter, option, optarg);
+        filter_option(&filter, option, optarg);
     }
+    if (as_json && as_markdown)
+        command_fail("report prints either --json or --markdown, not both");
     static struct recording recording;
     command_open_trace(command, argc, argv, &recording);
     struct error err = {0};
     struct output *page = page_path ? output_open(page_path, &err) : NULL;
     if (page_path && !page)
         command_fail("%s", err.message);
-    const struct report *report = report_build(&recording, &filter);
+    const struct report *report = redacts ? packing_redacted_report(&recording, &filter) : report_build(&recording, &filter);
     if (page)
         page_save(page, report);
     if (as_json)
         json_print(stdout, report_json(report));
+    else if (as_markdown)
+        markdown_print(stdout, report);
     else if (!page)
         report_print(stdout, report);
     return findings_count(&report->findings, SEVERITY_ERROR) ? EXIT_FINDINGS : EXIT_OK;
@@ -53,7 +63,9 @@ const struct command REPORT_COMMAND = {
     "Prints the verdict, the findings with their fixes, the hottest kernels and the trace's\n"
     "health. TRACE is a directory or a packed file; by default, the newest directory here.\n\n"
     "  --json         print JSON\n"
-    "  --html FILE    write a page for a browser, with a timeline and a flame graph\n\n"
+    "  --html FILE    write a page for a browser, with a timeline and a flame graph\n"
+    "  --markdown     print a short report to paste into a bug tracker\n"
+    "  --redact       hide home directories, user and host names, and commands' arguments\n\n"
     "These narrow what is said about the GPU:\n" PART_HELP "\n"
     "Exits with 1 if a finding is an error.\n",
     report_run};

@@ -1,5 +1,6 @@
 #include "analyzer/cli/sealing.h"
 
+#include "analyzer/gpu/place.h"
 #include "analyzer/loader/follow.h"
 #include "analyzer/loader/resolve.h"
 #include "analyzer/render/libs.h"
@@ -28,8 +29,18 @@ struct report *sealing_ask_report(struct recording *recording)
     return report_build(recording, NULL);
 }
 
+void sealing_ask_stacks(const struct recording *recording)
+{
+    list_each(process, &recording->processes)
+        list_each(stack, &(*process)->native_stacks)
+            if (*stack && (*process)->cuda_start_ns)
+                list_each(frame, &(*stack)->frames)
+                    native_frame_function(*process, frame);
+}
+
 void sealing_ask_everything(struct recording *recording)
 {
     sealing_ask_report(recording);
+    sealing_ask_stacks(recording);
     processes_ask(recording, true);
 }

@@ -5,5 +5,7 @@
 
 // What `report` and `libs` need.
 struct report *sealing_ask_report(struct recording *recording);
-// What `why` needs too. That is every symbol table: megabytes, for a framework.
+// The function of every native frame, for exports and the page.
+void sealing_ask_stacks(const struct recording *recording);
+// What those and `why` need. That is every symbol table: megabytes, for a framework.
 void sealing_ask_everything(struct recording *recording);

@@ -79,7 +79,7 @@ bool machines_seal(struct recording *recording, struct error *err)
         if (!machine->is_here || machine->is_sealed || !machine->runs.count)
             continue;
         char *name = machine_seal_name(machine);
-        struct buffer content = machine_seal(machine);
+        struct buffer content = machine_seal(machine, NULL);
         saved &= record_file_save(recording->trace.path, name, &content, err);
         free(content.data);
         free(name);

@@ -108,8 +108,11 @@ static int start_compare(const void *a, const void *b)
 bool recording_open(const char *path, struct recording *recording, struct error *err)
 {
     *recording = (struct recording){0};
-    if (!trace_open(path, &recording->trace, err))
-        return false;
+    return trace_open(path, &recording->trace, err) && recording_read(recording, err);
+}
+
+bool recording_read(struct recording *recording, struct error *err)
+{
     images_read(recording);
     list_each(file, &recording->trace.files)
         if (text_ends_with(*file, SUFFIX_STOPPED))

@@ -15,3 +15,5 @@ struct recording {
 
 // `path` may be NULL, for the newest trace in the working directory.
 bool recording_open(const char *path, struct recording *recording, struct error *err);
+// The second half of that, for a recording that has only its `trace`.
+bool recording_read(struct recording *recording, struct error *err);

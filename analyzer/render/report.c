@@ -8,7 +8,7 @@
 
 #define COMMANDS_SHOWN 4
 
-static void heading_print(FILE *out, const struct report *report)
+void report_heading_print(FILE *out, const struct report *report)
 {
     const struct recording *recording = report->recording;
     if (!recording) {
@@ -27,7 +27,7 @@ static void heading_print(FILE *out, const struct report *report)
         terminal_line(out, "  and %zu more", roots - COMMANDS_SHOWN);
 }
 
-static void combined_fix_print(FILE *out, const struct report *report)
+void report_fix_print(FILE *out, const struct report *report)
 {
     if (!report->fix)
         return;
@@ -55,7 +55,7 @@ string_list report_health(const struct report *report)
     return notes;
 }
 
-static void health_print(FILE *out, const struct report *report)
+void report_health_print(FILE *out, const struct report *report)
 {
     string_list notes = report_health(report);
     if (notes.count)
@@ -69,14 +69,14 @@ static void health_print(FILE *out, const struct report *report)
 
 void report_print(FILE *out, const struct report *report)
 {
-    heading_print(out, report);
+    report_heading_print(out, report);
     terminal_line(out, "%s", report_verdict(report));
     gpu_verdict_print(out, report->gpu);
     fputc('\n', out);
     findings_print(out, &report->findings);
-    combined_fix_print(out, report);
+    report_fix_print(out, report);
     gpu_report_print(out, report->gpu);
-    health_print(out, report);
+    report_health_print(out, report);
 }
 
 json_t *report_json(const struct report *report)

@@ -3,9 +3,10 @@
 #include <unistd.h>
 #include <uthash.h>
 
-#include "analyzer/base/text.h"
+#include "analyzer/base/strings.h"
 #include "analyzer/system/query.h"
 #include "analyzer/trace/records.h"
+#include "analyzer/trace/redacted.h"
 
 #define SEAL_FRAME_BYTES (1U << 20)
 
@@ -13,8 +14,13 @@ struct kept_answer {
     struct cursor question; // the kind, and the two texts
     struct cursor bytes;
     const void *decoded;
+    LIST(uint32_t) texts; // where in `bytes` its decoder found them
     UT_hash_handle hh;
 };
+
+// The answer whose decoder is running. Only a decoder knows which bytes are texts, and a redaction
+// has to find them all.
+static struct kept_answer *decoding;
 
 void answer_put_text(struct buffer *out, const char *text)
 {
@@ -23,6 +29,8 @@ void answer_put_text(struct buffer *out, const char *text)
 
 const char *answer_optional_text(struct cursor *in)
 {
+    if (decoding)
+        list_push(&decoding->texts, (uint32_t)(in->at - decoding->bytes.at));
     struct cursor bytes = cursor_bytes(in);
     return cursor_left(&bytes) && !bytes.end[-1] ? (const char *)bytes.at : NULL;
 }
@@ -89,7 +97,10 @@ const void *machine_ask(struct machine *machine, const struct query *query, cons
     }
     if (kept && !kept->decoded && !kept->bytes.failed) {
         struct cursor in = kept->bytes;
+        decoding = kept;
+        kept->texts.count = 0;
         kept->decoded = query->decode(&in);
+        decoding = NULL;
         kept->bytes.failed = in.failed;
     }
     return kept && !kept->bytes.failed ? kept->decoded : NULL;
@@ -113,20 +124,61 @@ struct machine *machine_here(void)
     return machine;
 }
 
-struct buffer machine_seal(const struct machine *machine)
+static void machine_put(struct buffer *out, const struct machine *machine,
+                        struct redaction *redaction)
+{
+    string_list texts = {0};
+    list_push(&texts, machine->host);
+    list_each(run, &machine->runs)
+        list_push(&texts, *run);
+    list_each(text, &texts)
+        *text = redaction ? redaction_apply(redaction, *text) : text_format("%s", *text);
+    answer_put_text(out, texts.items[0]);
+    answer_put_texts(out, &(string_list){.items = texts.items + 1, .count = machine->runs.count});
+    strings_free(&texts);
+}
+
+static void answer_put_redacted(struct buffer *out, const struct kept_answer *kept,
+                                struct redaction *redaction)
+{
+    struct buffer part = {0};
+    struct cursor in = kept->question;
+    buffer_number(&part, cursor_number(&in));
+    while (cursor_left(&in))
+        text_redact(redaction, &in, &part);
+    buffer_bytes(out, part.data, part.size);
+    part.size = 0;
+    in = kept->bytes;
+    list_each(offset, &kept->texts) {
+        const uint8_t *text = kept->bytes.at + *offset;
+        buffer_append(&part, in.at, (size_t)(text - in.at));
+        in.at = text;
+        text_redact(redaction, &in, &part);
+    }
+    buffer_append(&part, in.at, cursor_left(&in));
+    buffer_bytes(out, part.data, part.size);
+    free(part.data);
+}
+
+struct buffer machine_seal(const struct machine *machine, struct redaction *redaction)
 {
     struct record_file writer = {0};
     size_t mark = record_begin(&writer.records, RECORD_MACHINE);
-    answer_put_text(&writer.records, machine->host);
-    answer_put_texts(&writer.records, &machine->runs);
+    machine_put(&writer.records, machine, redaction);
     record_end(&writer.records, mark);
     for (const struct kept_answer *kept = machine->answers; kept; kept = kept->hh.next) {
+        if (redaction && (!kept->decoded || kept->bytes.failed))
+            continue;
         // An answer too large for a frame is lost, and must take no other with it.
         if (writer.records.size + cursor_left(&kept->bytes) > SEAL_FRAME_BYTES)
             record_file_flush(&writer);
         mark = record_begin(&writer.records, RECORD_ANSWER);
-        buffer_bytes(&writer.records, kept->question.at, cursor_left(&kept->question));
-        buffer_bytes(&writer.records, kept->bytes.at, cursor_left(&kept->bytes));
+        if (redaction) {
+            answer_put_redacted(&writer.records, kept, redaction);
+        } else {
+            buffer_bytes(&writer.records, kept->question.at, cursor_left(&kept->question));
+            buffer_bytes(&writer.records, kept->bytes.at, cursor_left(&kept->bytes));
+        }
         record_end(&writer.records, mark);
     }
     return record_file_finish(&writer);

@@ -8,6 +8,7 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/list.h"
+#include "analyzer/base/redaction.h"
 #include "analyzer/trace/trace.h"
 
 enum answer {
@@ -27,7 +28,8 @@ struct machine {
 
 // The machine that we run on, with nothing asked yet.
 struct machine *machine_here(void);
-// The content of a seal file.
-struct buffer machine_seal(const struct machine *machine);
+// The content of a seal file. With a redaction, which may be NULL, it holds only the answers that
+// were asked for since the program started.
+struct buffer machine_seal(const struct machine *machine, struct redaction *redaction);
 // NULL if the file is no seal.
 struct machine *machine_unseal(const struct trace *trace, const char *file, struct damage *damage);

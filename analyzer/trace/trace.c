@@ -111,7 +111,7 @@ static bool directory_list(struct trace *trace, struct error *err)
                      trace->path);
 }
 
-static bool files_list(struct trace *trace, struct error *err)
+bool trace_list(struct trace *trace, struct error *err)
 {
     if (!packed_is(trace->path))
         return directory_list(trace, err);
@@ -127,7 +127,7 @@ bool trace_open(const char *path, struct trace *trace, struct error *err)
         return error_set(err, "no trace in this directory; name one, or record one with "
                               "`gputrace run -- COMMAND`");
     *trace = (struct trace){.path = realpath(path ? path : newest, NULL)};
-    bool opened = trace->path ? files_list(trace, err)
+    bool opened = trace->path ? trace_list(trace, err)
                               : error_set(err, "cannot open the trace %s: %s", path ? path : newest,
                                           strerror(errno));
     free(newest);

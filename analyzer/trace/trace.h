@@ -18,6 +18,8 @@ struct trace {
 
 // `path` may be NULL, for the newest trace in the working directory.
 bool trace_open(const char *path, struct trace *trace, struct error *err);
+// The second half of that, for a trace that has only its `path`.
+bool trace_list(struct trace *trace, struct error *err);
 // Replaces the content of `out`. A live job may have removed the file since trace_open.
 bool trace_read(const struct trace *trace, const char *file, struct buffer *out, struct error *err);
 // The files of one process image: a range within `trace->files`.

@@ -147,8 +147,10 @@ static void call_read(struct stream *stream, const struct event *event, const st
 static void step_close(struct stream *stream, uint64_t end_ns)
 {
     stream->step.end_ns = end_ns;
-    if (stream->step.start_ns)
-        item_emit(stream, stream->step);
+    if (!stream->step.start_ns)
+        return;
+    item_emit(stream, stream->step);
+    stream->last_ns = MAX(stream->last_ns, end_ns);
     stream->step.start_ns = 0;
 }
 

@@ -1,0 +1,149 @@
+// Records are copied field by field, and only as far as their layout is known here. So a kind or a
+// field that is new to this file is left out, and cannot carry a name past the redaction.
+#include "analyzer/trace/redacted.h"
+
+#include "analyzer/base/text.h"
+#include "analyzer/trace/frames.h"
+#include "format/frame.h"
+#include "format/records.h"
+
+#define HIDDEN_ARGUMENTS "..."
+
+// As in format/records.h: n is a number, t a text, b a text that is no name, and [...] a count
+// and that many items.
+static const char *const LAYOUTS[] = {
+    [RECORD_IMAGE] = "nnnnttttttn",
+    [RECORD_VARIABLE] = "tt",
+    [RECORD_EXIT] = "nn",
+    [RECORD_CHILD_END] = "nnn",
+    [RECORD_STRING] = "nt",
+    [RECORD_NATIVE_STACK] = "n[nn]",
+    [RECORD_OBJECT] = "nnnnttnnnnbnttt[tn][tn[tn]][t]",
+    [RECORD_UNLOAD] = "nn",
+    [RECORD_CALL] = "nnnnnnnnnnnnn",
+    [RECORD_RESULT] = "nnnnnn",
+    [RECORD_CUDA] = "nnn",
+    [RECORD_TIMING] = "nntn",
+    [RECORD_FAILURE] = "nnnnnnnnn",
+    [RECORD_DEVICE] = "ntnnnnnnnn",
+    [RECORD_PYTHON_FRAME] = "nnnnn",
+    [RECORD_KERNEL] = "nnnnnnnnn",
+    [RECORD_BINDINGS] = "nb",
+    [RECORD_ERROR_READ] = "n",
+    [RECORD_LIBRARY_PATH] = "nn",
+    [RECORD_RAISED] = "n",
+    [RECORD_CAPTURE] = "nn",
+    [RECORD_RUN] = "nnnttttnn",
+    [RECORD_FIX] = "tt[t][tt]",
+};
+
+void text_redact(struct redaction *redaction, struct cursor *in, struct buffer *out)
+{
+    struct cursor bytes = cursor_bytes(in);
+    char *text = text_copy((const char *)bytes.at, cursor_left(&bytes));
+    char *redacted = redaction_apply(redaction, text);
+    // A seal's texts include their NUL.
+    buffer_bytes(out, redacted, strlen(redacted) + (cursor_left(&bytes) && !bytes.end[-1]));
+    free(redacted);
+    free(text);
+}
+
+static const char *list_end(const char *layout)
+{
+    for (int depth = 1; depth; layout++)
+        depth += (*layout == '[') - (*layout == ']');
+    return layout;
+}
+
+static void fields_copy(struct redaction *redaction, const char *layout, struct cursor *in,
+                        struct buffer *out)
+{
+    while (*layout && *layout != ']' && cursor_left(in)) {
+        char field = *layout++;
+        if (field == 'n') {
+            buffer_number(out, cursor_number(in));
+        } else if (field == 't') {
+            text_redact(redaction, in, out);
+        } else if (field == 'b') {
+            struct cursor bytes = cursor_bytes(in);
+            buffer_bytes(out, bytes.at, cursor_left(&bytes));
+        } else {
+            size_t count = cursor_count(in);
+            for (buffer_number(out, count); count; count--)
+                fields_copy(redaction, layout, in, out);
+            layout = list_end(layout);
+        }
+    }
+}
+
+static void command_copy(struct redaction *redaction, struct cursor *in, struct buffer *out)
+{
+    size_t words = cursor_count(in);
+    buffer_number(out, words > 1 ? 2 : words);
+    if (words) {
+        // A program that sets its title puts its arguments into the first word.
+        struct cursor first = cursor_bytes(in);
+        char *program = text_copy((const char *)first.at, cursor_left(&first));
+        char *redacted = redaction_apply(redaction, program);
+        char *option = strstr(redacted, " -");
+        buffer_bytes(out, redacted, option ? (size_t)(option - redacted) : strlen(redacted));
+        free(redacted);
+        free(program);
+    }
+    if (words > 1)
+        buffer_text(out, HIDDEN_ARGUMENTS);
+}
+
+static void records_copy(struct redaction *redaction, struct cursor *content, struct buffer *out)
+{
+    uint64_t kind;
+    for (struct cursor in; cursor_record(content, &kind, &in);) {
+        const char *layout = kind < COUNT_OF(LAYOUTS) ? LAYOUTS[kind] : NULL;
+        if (!layout && kind != RECORD_COMMAND)
+            continue;
+        size_t mark = record_begin(out, (unsigned)kind);
+        if (layout)
+            fields_copy(redaction, layout, &in, out);
+        else
+            command_copy(redaction, &in, out);
+        record_end(out, mark);
+    }
+}
+
+bool file_has_texts(const char *file)
+{
+    return text_ends_with(file, SUFFIX_JOURNAL) || text_ends_with(file, SUFFIX_RUN);
+}
+
+bool redacted_read(struct redaction *redaction, const struct trace *trace, const char *file,
+                   struct buffer *out, struct error *err)
+{
+    if (!file_has_texts(file))
+        return trace_read(trace, file, out, err);
+    struct frames frames = {0};
+    struct buffer records = {0};
+    struct buffer frame = {0};
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    out->size = 0;
+    bool done = frames_open(&frames, trace, file, err);
+    struct frame_header header;
+    // Frame for frame, because a forked image counts the frames that it inherits.
+    for (struct cursor content; done && frames_next(&frames, &header, &content);) {
+        records.size = 0;
+        records_copy(redaction, &content, &records);
+        done = frame_pack(zstd, header, &records, &frame) ||
+               error_set(err, "%s has a frame that is too large to redact", file);
+        buffer_append(out, frame.data, frame.size);
+    }
+    // What is damaged may hold anything. Zeros in its place are still reported as lost.
+    size_t damaged = frames.skipped_bytes + frames.cut_bytes;
+    if (damaged) {
+        memset(buffer_reserve(out, damaged), 0, damaged);
+        out->size += damaged;
+    }
+    ZSTD_freeCCtx(zstd);
+    free(frame.data);
+    free(records.data);
+    frames_deinit(&frames);
+    return done;
+}
