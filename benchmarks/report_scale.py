@@ -29,10 +29,10 @@ def record(build: Path, trace: Path, kernels: int) -> None:
     subprocess.run([fakes / "client", script], env=env, check=True)
 
 
-def report(build: Path, trace: Path) -> tuple[float, float, float]:
+def measure(build: Path, *arguments: str) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak megabytes."""
     start = time.perf_counter()
-    process = subprocess.Popen([build / "gputrace", "report", trace], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([build / "gputrace", *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -53,7 +53,9 @@ def main() -> None:
     for millions in arguments.millions:
         with tempfile.TemporaryDirectory() as scratch:
             record(build, Path(scratch), millions * 10**6)
-            wall, cpu, megabytes = min(report(build, Path(scratch)) for _ in range(arguments.runs))
+            wall, cpu, megabytes = min(
+                measure(build, "report", scratch) for _ in range(arguments.runs)
+            )
         print(
             f"| {millions} million | {wall:.1f} s | {cpu:.1f} s | {megabytes:.0f} MB |", flush=True
         )

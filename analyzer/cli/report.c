@@ -22,7 +22,9 @@ static int report_run(const struct command *command, int argc, char **argv)
 {
     static const struct option OPTIONS[] = {{"json", no_argument, NULL, 'j'},
                                             {"html", required_argument, NULL, 'H'},
-                                            {"markdown", no_argument, NULL, 'm'}, {"redact", no_argument, NULL, 'r'}, PART_OPTIONS,
+                                            {"markdown", no_argument, NULL, 'm'},
+                                            {"redact", no_argument, NULL, 'r'},
+                                            PART_OPTIONS,
                                             {0}};
     bool as_json = false;
     bool as_markdown = false;
@@ -45,7 +47,8 @@ static int report_run(const struct command *command, int argc, char **argv)
     struct output *page = page_path ? output_open(page_path, &err) : NULL;
     if (page_path && !page)
         command_fail("%s", err.message);
-    const struct report *report = redacts ? packing_redacted_report(&recording, &filter) : report_build(&recording, &filter);
+    const struct report *report =
+        redacts ? packing_redacted_report(&recording, &filter) : report_build(&recording, &filter);
     if (page)
         page_save(page, report);
     if (as_json)

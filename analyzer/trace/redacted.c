@@ -31,6 +31,7 @@ static const char *const LAYOUTS[] = {
     [RECORD_BINDINGS] = "nb",
     [RECORD_ERROR_READ] = "n",
     [RECORD_LIBRARY_PATH] = "nn",
+    [RECORD_EXEC] = "nntttt",
     [RECORD_RAISED] = "n",
     [RECORD_CAPTURE] = "nn",
     [RECORD_RUN] = "nnnttttnn",
