@@ -77,15 +77,20 @@ static bool raises_in_python(const struct load *load)
            text_starts_with(requester, "_cffi_backend");
 }
 
-bool blame_was_swallowed(const struct linker *linker, const struct load *load)
+// The innermost Python frame that caught the load's exception and went on, or NULL.
+static const struct python_frame *swallowing_frame(const struct linker *linker,
+                                                   const struct load *load)
 {
     const struct call *call = load->request.call;
-    for (const struct python_frame *frame = call && raises_in_python(load) ? call->python_frame
-                                                                           : NULL;
-         frame; frame = frame->caller)
-        if (frame_swallows(linker->plan->process, frame))
-            return true;
-    return false;
+    const struct python_frame *frame = call && raises_in_python(load) ? call->python_frame : NULL;
+    while (frame && !frame_swallows(linker->plan->process, frame))
+        frame = frame->caller;
+    return frame;
+}
+
+bool blame_was_swallowed(const struct linker *linker, const struct load *load)
+{
+    return swallowing_frame(linker, load);
 }
 
 static const char *outermost_file(const struct load *load)
@@ -146,24 +151,58 @@ static bool needs_gpu_library(const struct load *load)
     return false;
 }
 
-static struct judgement missing_blame(const struct target *target, bool failed, bool ended_there)
+static bool is_during_import(const struct call *call)
+{
+    for (const struct python_frame *frame = call->python_frame; frame; frame = frame->caller)
+        if (strstr(frame->file, "importlib"))
+            return true;
+    return false;
+}
+
+// What became of the failure.
+enum reception {
+    RECEPTION_IGNORED, // the program itself treats the library as optional
+    RECEPTION_HIDDEN,  // a framework caught it, and may fail later with a message of its own
+    RECEPTION_HEEDED,
+};
+
+static enum reception reception_of(const struct target *target)
 {
     const struct load *load = target->load;
-    const struct process *process = target->linker->plan->process;
     const struct call *call = load->request.call;
-    bool is_dependency = load->added.count;
-    bool was_heeded =
-        raises_in_python(load) || (!call->python_frame && (call->error_was_read || is_dependency));
-    if (ended_there && was_heeded)
+    if (raises_in_python(load)) {
+        const struct python_frame *frame = swallowing_frame(target->linker, load);
+        if (!frame)
+            return RECEPTION_HEEDED;
+        return text_equal(frame->file, outermost_file(load)) ? RECEPTION_IGNORED : RECEPTION_HIDDEN;
+    }
+    // A crash leaves no time to ask for the error.
+    if (target->problem.kind == PROBLEM_DAMAGED && call->outcome == OUTCOME_UNKNOWN)
+        return RECEPTION_HEEDED;
+    if (!call->python_frame)
+        return call->error_was_read ? RECEPTION_HEEDED : RECEPTION_IGNORED;
+    // Frameworks probe while they are imported, and for the driver at any time. Otherwise they
+    // open a CUDA library when they need it.
+    bool is_needed = cuda_library_is_known(call->name) && !soname_is_driver(call->name) &&
+                     !is_during_import(call);
+    return is_needed ? RECEPTION_HEEDED : RECEPTION_HIDDEN;
+}
+
+static struct judgement missing_blame(const struct target *target, bool failed, bool ended_there)
+{
+    const struct process *process = target->linker->plan->process;
+    enum reception reception = reception_of(target);
+    if (ended_there && reception == RECEPTION_HEEDED)
         return (struct judgement){SEVERITY_ERROR, true};
-    // A framework that loses its GPU back end fails later, with a message of its own.
+    bool is_for_plugin = target->load->added.count;
     bool lost_gpu = cuda_library_is_essential(target->problem.name) && !process->kernels.count;
-    if (lost_gpu && failed && (is_dependency || is_last_thing_done(target->linker, load)) &&
-        copies_exist(target->linker, &target->problem))
+    bool is_suspect = lost_gpu ? ended_there || (failed && is_for_plugin)
+                               : ended_there && is_for_plugin && reception == RECEPTION_HIDDEN;
+    if (is_suspect && copies_exist(target->linker, &target->problem))
         return (struct judgement){SEVERITY_ERROR, true};
     bool is_warning = (lost_gpu && process_has_gpu(process)) ||
-                      (is_interactive(process) && raises_in_python(load) &&
-                       !blame_was_swallowed(target->linker, load));
+                      (is_interactive(process) && reception == RECEPTION_HEEDED &&
+                       raises_in_python(target->load));
     return (struct judgement){is_warning ? SEVERITY_WARNING : SEVERITY_NOTE, false};
 }
 
@@ -177,16 +216,16 @@ struct judgement blame_problem(const struct target *target)
         return (struct judgement){SEVERITY_NOTE, false};
     if (strings_contain(&process->raised_errors, load->request.call->error))
         return (struct judgement){SEVERITY_ERROR, false};
-    // A load that has no outcome took the process with it.
+    // ld.so dies of SIGBUS on a file that is cut short, and then the load has no outcome.
     bool failed =
         (process_failed(process) && !was_stopped_from_outside(process)) ||
-        (process->ending == ENDING_UNKNOWN && load->request.call->outcome == OUTCOME_UNKNOWN);
-    bool ended_there = failed && is_last_thing_done(target->linker, load) &&
-                       !blame_was_swallowed(target->linker, load);
+        (process->ending == ENDING_UNKNOWN && load->request.call->outcome == OUTCOME_UNKNOWN &&
+         target->problem.kind == PROBLEM_DAMAGED);
+    bool ended_there = failed && is_last_thing_done(target->linker, load);
     if (target->problem.kind == PROBLEM_MISSING)
         return missing_blame(target, failed, ended_there);
     struct judgement judgement = blame_by_ending(process);
-    judgement.is_fatal =
-        ended_there || (failed && needs_gpu_library(load) && !process->kernels.count);
+    judgement.is_fatal = (ended_there && reception_of(target) != RECEPTION_IGNORED) ||
+                         (failed && needs_gpu_library(load) && !process->kernels.count);
     return judgement;
 }

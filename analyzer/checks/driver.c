@@ -4,12 +4,12 @@
 #include "analyzer/checks/blame.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/checks/releases.h"
-#include "analyzer/fix/copies.h"
 #include "analyzer/loader/soname.h"
 #include "analyzer/model/names.h"
 #include "analyzer/system/files.h"
 #include "analyzer/system/gpu_code.h"
 #include "analyzer/system/packages.h"
+#include "analyzer/system/stubs.h"
 
 enum cuda_result {
     RESULT_STUB_LIBRARY = 34,
@@ -73,7 +73,7 @@ static bool stub_check(const struct scene *scene)
 {
     const struct driver_failure *failure = failure_with(scene->process, RESULT_STUB_LIBRARY);
     if (!failure && (scene->process->cuda_start_ns ||
-                     !file_is_stub(scene->linker->machine, scene->driver->path)))
+                     !machine_is_stub(scene->linker->machine, scene->driver->path)))
         return false;
     // Builds on machines without a GPU load it on purpose, and never call it.
     struct judgement judgement = {SEVERITY_NOTE, false};

@@ -88,6 +88,28 @@ static void linker_note(struct diagnosis *diagnosis, struct linker *linker)
     check_settings(diagnosis, linker);
 }
 
+// A function that is bound lazily fails only if it is called, and libraries leave some for a
+// plug-in to define.
+static bool is_harmless(const struct target *target)
+{
+    return target->load->succeeded && !is_inexcusable(target) &&
+           !text_equal(target->problem.requester, target->linker->plan->executable);
+}
+
+static void file_judge(struct diagnosis *diagnosis, struct target target)
+{
+    bool is_sure = target.linker->plan->executable || target.problem.kind != PROBLEM_SYMBOL ||
+                   is_inexcusable(&target);
+    if (is_harmless(&target) || (!is_sure && is_pythons(&target.problem)))
+        return;
+    diagnosis_add(diagnosis, target,
+                  (struct judgement){is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, false});
+    if (!is_sure)
+        diagnosis_caveat(
+            diagnosis,
+            "the program that loads this library may define symbols for it: name it with --host");
+}
+
 struct report *check_file(const struct offline *offline, const char *path, struct error *err)
 {
     struct machine *machine = offline->machine;
@@ -105,23 +127,13 @@ struct report *check_file(const struct offline *offline, const char *path, struc
     if (!host && python_site(path))
         host = python_of(machine, environment_of(machine, path));
     struct plan *plan = plan_for(offline, is_program ? path : host);
+    plan->calls_everything = is_program;
     if (!is_program)
         plan_add_import(plan, path, ORIGIN_MADE);
     struct linker *linker = replay(plan);
-    list_each(load, &linker->loads) {
-        list_each(problem, &(*load)->problems) {
-            struct target target = {linker, *load, *problem};
-            bool is_sure =
-                is_program || host || problem->kind != PROBLEM_SYMBOL || is_inexcusable(&target);
-            if (is_sure || !is_pythons(problem))
-                diagnosis_add(
-                    diagnosis, target,
-                    (struct judgement){is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, false});
-            if (!is_sure)
-                diagnosis_caveat(diagnosis, "the program that loads this library may define "
-                                            "symbols for it: name it with --host");
-        }
-    }
+    list_each(load, &linker->loads)
+        list_each(problem, &(*load)->problems)
+            file_judge(diagnosis, (struct target){linker, *load, *problem});
     linker_note(diagnosis, linker);
     diagnosis->report->libraries = linker->objects.count - !plan->executable;
     return diagnosis_finish(diagnosis);

@@ -6,17 +6,12 @@
 #include "analyzer/fix/places.h"
 #include "analyzer/loader/soname.h"
 #include "analyzer/system/files.h"
+#include "analyzer/system/stubs.h"
 #include "analyzer/system/symbols.h"
 
 #define COPIES_MAX 6
 // On a slow network file system the places not yet tried are given up.
 #define SEARCH_MAX_SECONDS 5
-
-bool file_is_stub(struct machine *machine, const char *path)
-{
-    const char *real = machine_file(machine, path)->real;
-    return strstr(real ? real : path, "/stubs/");
-}
 
 static bool has_what_is_needed(struct machine *machine, const char *path,
                                const struct elf_file *elf, const struct problem *problem)
@@ -34,7 +29,7 @@ static void copy_consider(struct machine *machine, const char *path, const struc
                           struct copies *copies)
 {
     const struct elf_file *elf = machine_elf(machine, path);
-    if (!elf || !elf->is_dynamic || elf->is_program || file_is_stub(machine, path))
+    if (!elf || !elf->is_dynamic || elf->is_program || machine_is_stub(machine, path))
         return;
     const char *name = path_base(problem->name);
     const char *soname = elf->linkage.soname ? elf->linkage.soname : path_base(path);

@@ -12,5 +12,3 @@ struct copies {
 struct copies copies_find(struct linker *linker, const struct problem *problem);
 void copies_free(struct copies *copies);
 bool copies_exist(struct linker *linker, const struct problem *problem);
-// Whether it is the toolkit's stand-in for a driver library, which is only for linking.
-bool file_is_stub(struct machine *machine, const char *path);

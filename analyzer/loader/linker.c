@@ -314,7 +314,8 @@ struct load *linker_step(struct linker *linker)
 void linker_check_lazy(struct linker *linker)
 {
     list_each(load, &linker->loads)
-        if ((*load)->succeeded && (*load)->added.count && !(*load)->added.items[0]->is_gone)
+        if (!((*load)->request.flags & RTLD_NOW) && (*load)->succeeded && (*load)->added.count &&
+            !(*load)->added.items[0]->is_gone)
             resolve_symbols(linker, *load, true);
 }
 

@@ -47,6 +47,7 @@ struct problem message_parse(const char *message)
         if (!problem.symbol)
             problem.symbol = field(message, "symbol ", ", ");
         problem.version = field(message, " version ", " ");
+        problem.kind = problem.symbol ? PROBLEM_SYMBOL : PROBLEM_OTHER;
         return problem;
     }
     problem.name = problem.kind == PROBLEM_MISSING ? object : path_base(object);
@@ -72,5 +73,5 @@ bool message_matches(const struct problem *told, const struct problem *modelled)
     // A file that was skipped is reported as "No such file".
     bool comparable = told->kind == modelled->kind ||
                       (told->kind == PROBLEM_MISSING && modelled->kind == PROBLEM_DAMAGED);
-    return comparable && text_equal(path_base(told->name), path_base(modelled->name));
+    return comparable && told->name && text_equal(path_base(told->name), path_base(modelled->name));
 }

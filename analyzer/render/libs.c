@@ -6,7 +6,6 @@
 #include "analyzer/system/files.h"
 #include "analyzer/system/packages.h"
 
-#define NAME_MAX_COLUMNS 36
 #define TREE_MAX_DEPTH 64
 
 // Of a running process only the files are known, not how it asked for them.
@@ -28,7 +27,7 @@ static char *path_of(const struct linker *linker, const struct mapped *object)
     return object ? machine_tidy(linker->machine, object->path) : NULL;
 }
 
-// The first object that needs the interpreter; the kernel mapped it before anyone asked.
+// The kernel maps the interpreter for the executable.
 static const struct mapped *requester_of(const struct linker *linker, const struct mapped *object)
 {
     if (object->search->load->request.origin == ORIGIN_UNSEEN && !object->parent)
@@ -38,21 +37,19 @@ static const struct mapped *requester_of(const struct linker *linker, const stru
 
 static void rows_print(FILE *out, const struct linker *linker)
 {
-    int width = (int)strlen("NAME");
-    list_each(object, &linker->objects) {
-        int length = (int)strlen(path_base((*object)->search->name));
-        width = length > width && length <= NAME_MAX_COLUMNS ? length : width;
-    }
-    terminal_line(out, "  %-*s  %-15s  %s", width, "NAME", "RULE", "FILE");
+    int width = (int)strlen(rule_name(RULE_LIBRARY_PATH));
+    terminal_line(out, "  %-*s  %s", width, "RULE", "FILE");
     list_each(item, &linker->objects) {
         const struct mapped *object = *item;
         if (!is_listed(linker, object))
             continue;
         const char *link = machine_file(linker->machine, object->path)->link;
         const char *rule = rule_of(object->search);
-        terminal_line(out, "  %-*s  %-15s  %s%s%s%s", width, path_base(object->search->name),
-                      rule ? rule : "?", path_of(linker, object), link ? " -> " : "",
-                      link ? link : "", object->is_gone ? "  (unloaded)" : "");
+        const char *remark = object->is_gone    ? "  (unloaded)"
+                             : object->observed ? ""
+                                                : "  (replayed)";
+        terminal_line(out, "  %-*s  %s%s%s%s", width, rule ? rule : "?", path_of(linker, object),
+                      link ? " -> " : "", link ? link : "", remark);
     }
 }
 
@@ -138,7 +135,7 @@ static json_t *library_json(const struct linker *linker, const struct mapped *ob
 {
     const struct linkage *linkage = object->linkage;
     const char *package = package_label(machine_package(linker->machine, object->path));
-    return json_pack("{so so so so so so so so so so sb so}", "path",
+    return json_pack("{so so so so so so so so so so sb so ss}", "path",
                      json_text(path_of(linker, object)), "real_path",
                      json_text(machine_file(linker->machine, object->path)->real), "requested_as",
                      json_text(object->search->name), "requester",
@@ -146,7 +143,8 @@ static json_t *library_json(const struct linker *linker, const struct mapped *ob
                      json_text(rule_of(object->search)), "soname", json_text(linkage->soname),
                      "build_id", json_text(linkage->build_id), "rpath", json_text(linkage->rpath),
                      "runpath", json_text(linkage->runpath), "needs", needs_json(linker, object),
-                     "unloaded", object->is_gone, "package", json_text(package));
+                     "unloaded", object->is_gone, "package", json_text(package), "basis",
+                     object->observed ? "observed" : "replayed");
 }
 
 json_t *libs_json(const struct linker *linker)

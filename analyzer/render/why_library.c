@@ -92,7 +92,7 @@ static json_t *stages_json(struct linker *linker, const struct search *search)
     enum rule next = RULE_RPATH;
     bool ended = false;
     list_each(attempt, &attempts) {
-        for (; next <= attempt->rule; next++)
+        for (; search->requester && next <= attempt->rule; next++)
             if (next < attempt->rule)
                 idle_stage_add(stages, next, search);
         stage_add(stages, attempt->rule, attempt_place(linker->machine, attempt),

@@ -121,9 +121,9 @@ struct walk {
     size_t entries;
 };
 
-static void directory_walk(struct walk *walk, const char *path, int depth)
+static void directory_walk(struct walk *walk, const char *parent, int depth)
 {
-    DIR *directory = depth < WALK_MAX_DEPTH ? opendir(path) : NULL;
+    DIR *directory = depth < WALK_MAX_DEPTH ? opendir(parent) : NULL;
     if (!directory)
         return;
     for (const struct dirent *entry; walk->libraries.count < WALK_MAX_LIBRARIES &&
@@ -135,11 +135,11 @@ static void directory_walk(struct walk *walk, const char *path, int depth)
                                   (!strchr(name, '.') || text_ends_with(name, ".libs")) &&
                                   !text_equal(name, "__pycache__") && !text_equal(name, "include");
         if (may_hold_libraries) {
-            char *child = path_join(path, name);
+            char *child = path_join(parent, name);
             directory_walk(walk, child, depth + 1);
             free(child);
         } else if (text_ends_with(name, ".so") || strstr(name, ".so.")) {
-            list_push(&walk->libraries, path_join(path, name));
+            list_push(&walk->libraries, path_join(parent, name));
         }
     }
     closedir(directory);

@@ -91,17 +91,11 @@ static void handler_probe(struct buffer *out, const char *path, const char *line
     free(source);
 }
 
-static void *handler_decode(struct cursor *in)
-{
-    enum answer answer = (enum answer)cursor_number(in);
-    return memory_copy(&answer, sizeof answer);
-}
-
 enum answer machine_swallows(struct machine *machine, const char *path, uint32_t line)
 {
-    static const struct query QUERY = {QUESTION_HANDLER, handler_probe, handler_decode};
+    static const struct query QUERY = {QUESTION_HANDLER, handler_probe, answer_decode_plain};
     char *number = text_format("%u", line);
-    const enum answer *answer = machine_ask(machine, &QUERY, path, number);
+    enum answer answer = machine_ask_plain(machine, &QUERY, path, number);
     free(number);
-    return answer ? *answer : ANSWER_UNKNOWN;
+    return answer;
 }

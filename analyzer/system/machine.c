@@ -114,6 +114,19 @@ const string_list *machine_ask_texts(struct machine *machine, const struct query
     return texts ? texts : &NONE;
 }
 
+void *answer_decode_plain(struct cursor *in)
+{
+    enum answer answer = (enum answer)cursor_number(in);
+    return memory_copy(&answer, sizeof answer);
+}
+
+enum answer machine_ask_plain(struct machine *machine, const struct query *query,
+                              const char *subject, const char *detail)
+{
+    const enum answer *answer = machine_ask(machine, query, subject, detail);
+    return answer ? *answer : ANSWER_UNKNOWN;
+}
+
 struct machine *machine_here(void)
 {
     char host[HOST_NAME_MAX + 1] = "";

@@ -30,3 +30,7 @@ void *answer_decode_texts(struct cursor *in);
 // Asks a query that has that decoder. An unknown answer is an empty list.
 const string_list *machine_ask_texts(struct machine *machine, const struct query *query,
                                      const char *subject, const char *detail);
+// The same pair for an answer that is one enum answer.
+void *answer_decode_plain(struct cursor *in);
+enum answer machine_ask_plain(struct machine *machine, const struct query *query,
+                              const char *subject, const char *detail);

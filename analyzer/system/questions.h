@@ -17,4 +17,5 @@ enum question {
     QUESTION_GPU_CODE = 12,
     QUESTION_LIBRARIES = 13,
     QUESTION_HANDLER = 14,
+    QUESTION_STUB = 15,
 };

@@ -80,3 +80,26 @@ def test_an_error_with_no_cure_is_not_run_again(scene):
     result = scene.gputrace("run", "--fix", scene.host(), "libabsent.so", status=1)
     assert result.stderr.count("cannot open shared object file") == 1
     assert "no change of the environment cures this" in result.stderr
+
+
+def test_an_error_that_a_framework_hid_is_fixed(scene):
+    old, new = scene.old_and_new()
+    plugin = scene.library("plugin.so", NEEDS_V2, new, runpath(new.parent))
+    framework = f"""
+        import ctypes
+        try:
+            backend = ctypes.CDLL("{plugin}")
+        except OSError:
+            backend = None
+    """
+    scene.write("framework.py", framework)
+    command = [PYTHON, "-c", "import framework; assert framework.backend"]
+    scene.gputrace("run", "--fix", "--", *command, env={"LD_LIBRARY_PATH": old.parent}, status=0)
+
+
+def test_a_c_program_that_ignored_the_error_is_not_run_again(scene):
+    old, new = scene.old_and_new()
+    plugin = scene.library("plugin.so", NEEDS_V2, new, runpath(new.parent))
+    command = [scene.host(), f"?{plugin}", "3"]
+    result = scene.gputrace("run", "--fix", *command, env={"LD_LIBRARY_PATH": old.parent}, status=3)
+    assert "not run again" in result.stderr

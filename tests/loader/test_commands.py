@@ -187,6 +187,15 @@ def test_check_a_library_executes_nothing(broken):
     assert not (broken / "ran").exists()
 
 
+def test_check_a_program_whose_function_is_bound_lazily(scene):
+    library = scene.library("libdep.so", "int one(void) { return 0; }")
+    source = "int one(void); int main() { return one(); }"
+    program = scene.program("main", source, library, runpath(scene.path), "-Wl,-z,lazy")
+    assert scene.json("check", program)["findings"] == []
+    scene.library("libdep.so", "int other;")
+    only(scene.json("check", program), "undefined-symbol")
+
+
 def test_check_a_library_in_its_host(broken):
     plugin = broken.library("bare.so", NEEDS_V2, broken.new)
     host = broken.host(rpath(broken.old.parent))

@@ -169,8 +169,10 @@ def compare(work, cast, seed):
         predictor, {f"PREDICT_{name}": value for name, value in variables.items()}, 0, cwd=root
     )
     observed = loads_in(real.stdout + "failed\n" * bool(real.returncode), root)
-    for index, (seen, expected) in enumerate(zip(observed, loads_in(model.stdout, root))):
-        context = f"seed {seed}, load {index}: {command} {variables}\n{real.stdout}{real.stderr}\n{model.stdout}"
+    predicted = loads_in(model.stdout, root)
+    for index, seen in enumerate(observed[: len(predicted)]):
+        expected = predicted[index]
+        context = f"seed {seed}, load {index}: {command} {variables}\n{real}\n{model.stdout}"
         for part in ("outcome", "object", "bound"):
             assert seen[part] == expected[part], context
         message = " ".join(seen["message"]) or real.stderr

@@ -53,6 +53,12 @@ def test_a_stub_captures_the_later_request(scene, starter):
     scene.assert_healthy([starter, "libcuda.so.1"], env)
 
 
+def test_a_copied_stub_is_known_by_its_code(scene):
+    source = "".join(f"int cuFunction{i}(void) {{ return 34; }}" for i in range(200))
+    stub = scene.library("lib/libcuda.so.1", source)
+    assert only(scene.diagnose([scene.host(), stub, "1"]), "stub-driver")["library"] == str(stub)
+
+
 def test_an_old_compat_driver(scene, starter):
     old = failing_driver(scene, "compat/libcuda.so.535.54.03", 803)
     (old.parent / "libcuda.so.1").symlink_to(old.name)

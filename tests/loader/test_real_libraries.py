@@ -1,4 +1,4 @@
-"""conda-forge's real old libstdc++ and libgomp in the way of a framework, in a real conda Python."""
+"""conda-forge's real old libstdc++ and libgomp, in the way of a Python framework."""
 
 import shutil
 

@@ -6,11 +6,12 @@ They hold no code and no section headers: only what the loader reads.
 import struct
 from dataclasses import dataclass, field
 
-DT = dict(
-    NEEDED=1, PLTRELSZ=2, PLTGOT=3, HASH=4, STRTAB=5, SYMTAB=6, RELA=7, RELASZ=8, RELAENT=9, STRSZ=10,
-    SONAME=14, RPATH=15, PLTREL=20, JMPREL=23, RUNPATH=29, VERSYM=0x6FFFFFF0, FLAGS_1=0x6FFFFFFB,
-    VERDEF=0x6FFFFFFC, VERNEED=0x6FFFFFFE,
-)  # fmt: skip
+DT = {
+    "NEEDED": 1, "PLTRELSZ": 2, "PLTGOT": 3, "HASH": 4, "STRTAB": 5, "SYMTAB": 6, "RELA": 7,
+    "RELASZ": 8, "RELAENT": 9, "STRSZ": 10, "SONAME": 14, "RPATH": 15, "PLTREL": 20, "JMPREL": 23,
+    "RUNPATH": 29, "VERSYM": 0x6FFFFFF0, "FLAGS_1": 0x6FFFFFFB, "VERDEF": 0x6FFFFFFC,
+    "VERNEED": 0x6FFFFFFE,
+}  # fmt: skip
 PT_LOAD, PT_DYNAMIC, PT_GNU_STACK, READ_WRITE = 1, 2, 0x6474E551, 6
 GLOBAL_FUNCTION, WEAK_FUNCTION = 0x12, 0x22
 GLOB_DAT, JUMP_SLOT = 6, 7
