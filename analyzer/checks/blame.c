@@ -19,12 +19,12 @@ bool process_failed(const struct process *process)
            (process->ending == ENDING_EXITED && process->ending_code);
 }
 
-static bool was_stopped_from_outside(const struct process *process)
+bool process_crashed(const struct process *process)
 {
     int code = process->ending_code;
     return process->ending == ENDING_SIGNALLED &&
-           (code == SIGKILL || code == SIGTERM || code == SIGINT || code == SIGHUP ||
-            code == SIGPIPE);
+           (code == SIGSEGV || code == SIGBUS || code == SIGABRT || code == SIGILL ||
+            code == SIGFPE || code == SIGTRAP);
 }
 
 bool process_has_gpu(const struct process *process)
@@ -218,7 +218,7 @@ struct judgement blame_problem(const struct target *target)
         return (struct judgement){SEVERITY_ERROR, false};
     // ld.so dies of SIGBUS on a file that is cut short, and then the load has no outcome.
     bool failed =
-        (process_failed(process) && !was_stopped_from_outside(process)) ||
+        (process->ending == ENDING_EXITED && process->ending_code) || process_crashed(process) ||
         (process->ending == ENDING_UNKNOWN && load->request.call->outcome == OUTCOME_UNKNOWN &&
          target->problem.kind == PROBLEM_DAMAGED);
     bool ended_there = failed && is_last_thing_done(target->linker, load);

@@ -24,11 +24,23 @@ static bool depends_on(const struct mapped *object, const struct mapped *other)
     return false;
 }
 
-static bool share_a_package(struct machine *machine, const struct mapped *a, const struct mapped *b)
+// The layers of MKL, libmkl_core and libmkl_intel_lp64, override each other by design.
+static bool share_a_name(const struct mapped *a, const struct mapped *b)
 {
-    const struct package *first = machine_package(machine, a->path);
-    const struct package *second = first ? machine_package(machine, b->path) : NULL;
-    return second && text_equal(first->name, second->name);
+    size_t length = strcspn(path_base(a->path), "_-.");
+    return length == strcspn(path_base(b->path), "_-.") &&
+           memcmp(path_base(a->path), path_base(b->path), length) == 0;
+}
+
+// Packages bundle copies of the same code, which agree with each other, so between them a clash
+// is worth a word only after a crash.
+static bool is_worth_telling(const struct linker *linker, const struct mapped *loser,
+                             const struct mapped *winner)
+{
+    const struct package *own = machine_package(linker->machine, loser->path);
+    const struct package *other = own ? machine_package(linker->machine, winner->path) : NULL;
+    return !other ||
+           (!text_equal(own->name, other->name) && process_crashed(linker->plan->process));
 }
 
 // Programs, preloads and libraries that know each other replace functions on purpose.
@@ -36,7 +48,7 @@ static bool is_deliberate(const struct mapped *loser, const struct mapped *winne
 {
     return !winner->search->requester || winner->search->rule == RULE_PRELOAD ||
            soname_is_glibc(winner->path) || soname_is_glibc(loser->path) ||
-           depends_on(winner, loser) || depends_on(loser, winner);
+           depends_on(winner, loser) || depends_on(loser, winner) || share_a_name(loser, winner);
 }
 
 static void clash_add(struct diagnosis *diagnosis, struct linker *linker,
@@ -50,12 +62,11 @@ static void clash_add(struct diagnosis *diagnosis, struct linker *linker,
     char *name = symbols && first->symbol < symbols->all.count
                      ? name_demangle(symbols->all.items[first->symbol].name)
                      : text_format("a function");
-    // Wheels bundle copies of one library under several names, and those agree with each other.
-    bool crashed = linker->plan->process->ending == ENDING_SIGNALLED;
-    bool is_bundled =
-        strstr(loser->path, "-packages/") || winner->search->load->request.kind == REQUEST_START;
+    // Libraries that one load brought together were at least linked with each other in view.
+    bool is_by_chance = winner->search->load->index && winner->search->load != loser->search->load;
+    bool is_grave = is_by_chance || process_crashed(linker->plan->process);
     struct finding *finding = finding_add(&diagnosis->report->findings, "symbol-clash",
-                                          crashed || !is_bundled ? SEVERITY_WARNING : SEVERITY_NOTE,
+                                          is_grave ? SEVERITY_WARNING : SEVERITY_NOTE,
                                           "%s calls the %s of %s in place of its own",
                                           path_base(loser->path), name, path_base(winner->path));
     finding->requester = machine_tidy(linker->machine, loser->path);
@@ -65,8 +76,6 @@ static void clash_add(struct diagnosis *diagnosis, struct linker *linker,
     describe_file(finding, linker->machine, "loses", name, loser->path, NULL);
     if (count > 1)
         finding_note(finding, "the two have %zu such functions in common", count);
-    if (finding->severity == SEVERITY_NOTE)
-        return;
     finding_note(finding, "%s comes first in the look-up: %s", path_base(winner->path),
                  winner->search->load == loser->search->load
                      ? "it was linked earlier"
@@ -90,7 +99,7 @@ void check_clashes(struct diagnosis *diagnosis, struct linker *linker)
                 continue;
             char *pair = text_format("%s %s", loser->path, winner->path);
             if (diagnosis_is_new(diagnosis, "symbol-clash", pair) &&
-                !share_a_package(linker->machine, loser, winner))
+                is_worth_telling(linker, loser, winner))
                 clash_add(diagnosis, linker, loser, winner, binding);
             free(pair);
         }

@@ -1,6 +1,8 @@
 #include "analyzer/checks/cures.h"
 
 #include "analyzer/base/strings.h"
+#include "analyzer/checks/blame.h"
+#include "analyzer/checks/releases.h"
 #include "analyzer/fix/copies.h"
 #include "analyzer/system/files.h"
 
@@ -133,6 +135,15 @@ static struct fix *errors_cure(const struct diagnosis *diagnosis, struct solver 
     return memory_copy(&fix, sizeof fix);
 }
 
+// A healthy program's probe for an optional extra needs no fix.
+static bool note_deserves_cure(const struct target *target)
+{
+    const struct process *process = target->linker->plan->process;
+    bool matters = process && (process_failed(process) || target->load->added.count ||
+                               cuda_library_is_known(target->load->request.name));
+    return matters && copies_exist(target->linker, &target->problem);
+}
+
 static struct fix *run_cure(const struct diagnosis *diagnosis, const char *run)
 {
     struct solver solver = solver_for(diagnosis, run);
@@ -140,9 +151,8 @@ static struct fix *run_cure(const struct diagnosis *diagnosis, const char *run)
     list_each(cause, &diagnosis->causes) {
         bool is_note = (*cause)->judgement.severity == SEVERITY_NOTE;
         if (text_equal(cause_run(*cause), run) &&
-            (!is_note || (copies_exist((*cause)->targets.items[0].linker,
-                                       &(*cause)->targets.items[0].problem) &&
-                          notes++ < NOTES_CURED_MAX)))
+            (!is_note ||
+             (note_deserves_cure(&(*cause)->targets.items[0]) && notes++ < NOTES_CURED_MAX)))
             finding_cure(&solver, *cause, run);
     }
     return errors_cure(diagnosis, &solver, run);

@@ -31,6 +31,12 @@ static void copy_consider(struct machine *machine, const char *path, const struc
     const struct elf_file *elf = machine_elf(machine, path);
     if (!elf || !elf->is_dynamic || elf->is_program || machine_is_stub(machine, path))
         return;
+    // A file such as libfoo.so.bak was put aside on purpose, unless a worse one took its place.
+    const char *suffix = strstr(path_base(path), ".so");
+    if (!problem->library && suffix &&
+        suffix[strlen(".so") + strspn(suffix + strlen(".so"), ".0123456789")] &&
+        !text_equal(path_base(path), problem->name))
+        return;
     const char *name = path_base(problem->name);
     const char *soname = elf->linkage.soname ? elf->linkage.soname : path_base(path);
     bool named =

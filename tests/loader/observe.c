@@ -27,6 +27,8 @@ static void bindings_print(const struct link_map *map)
     const Elf64_Rela *relocations = (const void *)table_of(map, DT_RELA);
     const Elf64_Sym *symbols = (const void *)table_of(map, DT_SYMTAB);
     const char *names = (const void *)table_of(map, DT_STRTAB);
+    if (!relocations || !symbols || !names)
+        return;
     for (size_t i = 0; i < table_of(map, DT_RELASZ) / sizeof *relocations; i++) {
         const char *name = names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
         if (strncmp(name, "sym", strlen("sym")) != 0)

@@ -87,6 +87,12 @@ def test_two_libraries_export_one_function(scene, binding):
     assert scene.assert_healthy([host, first, f"!{second}"])["findings"] == []
 
 
+def test_the_layers_of_one_library_do_not_clash(scene):
+    source = "int helper(void) { return 2; } int run(void) { return helper(); }"
+    first, second = (scene.library(f"libmkl_{layer}.so", source) for layer in ("core", "avx2"))
+    assert scene.assert_healthy([scene.host(), f"+{first}", f"!{second}"])["findings"] == []
+
+
 def test_two_openmp_runtimes(scene):
     names = ["libgomp-a34b3233.so.1", "libiomp5.so", "libomp.so.5"]
     gnu, intel, llvm = (scene.library(name, "int x;") for name in names)
