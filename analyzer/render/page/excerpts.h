@@ -20,6 +20,8 @@ struct excerpt {
 
 typedef LIST(struct excerpt) excerpt_list;
 
+// From the first step that passes the filter to the last; `otherwise` if none does.
+struct stretch steps_stretch(const struct gpu_process *gpu, struct stretch otherwise);
 // The most telling first, with `room` shared among them. All processes get the same steps.
 excerpt_list excerpts_choose(const struct gpu_summary *summary, const struct gpu_process *gpu,
                              struct stretch whole, size_t room);

@@ -15,23 +15,34 @@ static void fix_add_lines(json_t *object, const struct fix *fix)
     list_free(&lines);
 }
 
+// The ranks of a job are often roots that are all alike.
 static json_t *commands_json(const struct recording *recording)
 {
     json_t *shown = json_array();
-    size_t roots = 0;
+    struct map row_of = {0};
+    size_t left_out = 0;
     list_each(item, &recording->processes) {
         const struct process *process = *item;
-        if (process->parent || process->predecessor || ++roots > COMMANDS_SHOWN)
+        if (process->parent || process->predecessor)
             continue;
         char *line = process_command(process);
         char *ending = process_ending(process);
-        json_array_append_new(shown,
-                              json_pack("{so so so}", "line", json_text(line), "ending",
-                                        json_text(ending), "host", json_text(process->host)));
+        uint64_t key = hash_text(hash_text(0, line), ending);
+        json_t *row = map_pointer(&row_of, key);
+        if (!row && json_array_size(shown) < COMMANDS_SHOWN) {
+            row = json_pack("{so so s[]}", "line", json_text(line), "ending", json_text(ending),
+                            "hosts");
+            json_array_append_new(shown, row);
+            map_set_pointer(&row_of, key, row);
+        }
+        if (row)
+            json_array_append_new(json_object_get(row, "hosts"), json_text(process->host));
+        left_out += !row;
         free(line);
         free(ending);
     }
-    return json_pack("{so so}", "shown", shown, "total", json_count(roots));
+    map_free(&row_of);
+    return json_pack("{so so}", "shown", shown, "left_out", json_count(left_out));
 }
 
 static json_t *idle_names_json(void)

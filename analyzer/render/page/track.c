@@ -285,6 +285,8 @@ static struct stretch whole_find(const struct process *process, const struct gpu
         whole.from_ns = MAX(whole.from_ns, gpu->source.from_ns);
         whole.to_ns = MIN(MAX(whole.to_ns, gpu->join.latest_ns), gpu->source.to_ns);
     }
+    if (gpu && gpu->source.filter->by_step)
+        whole = steps_stretch(gpu, whole);
     whole.to_ns = MAX(whole.to_ns, whole.from_ns + 1);
     return whole;
 }

@@ -14,7 +14,8 @@ interface Shown<T> {
 interface PageData {
   version: string;
   report: TraceReport;
-  commands: Shown<{ line: string; ending: string; host: string }>;
+  /** `hosts` has an entry for each process that ran the command and ended so. */
+  commands: { shown: { line: string; ending: string; hosts: string[] }[]; left_out: number };
   process_count: number;
   library_count: number;
   filtered: boolean;

@@ -66,14 +66,15 @@ function themeButton() {
 function pageHeading() {
   const { report, commands } = DATA;
   const worst = report.findings.length ? report.findings[0].severity : "note";
-  const more = commands.total - commands.shown.length;
   return h("header", {},
     h("div", { class: "masthead" },
       h("span", { class: "brand" }, "gputrace"),
       h("div", { class: "commands" },
-        commands.shown.map((command) =>
-          h("div", {}, h("code", {}, command.line), h("span", { class: "quiet" }, command.ending))),
-        more > 0 && h("div", { class: "quiet" }, `and ${formatCount(more)} more`)),
+        commands.shown.map(({ line, ending, hosts }) =>
+          h("div", {}, h("code", {}, line), h("span", { class: "quiet" },
+            hosts.length > 1 && `${formatCount(hosts.length)} processes: `, ending))),
+        commands.left_out &&
+          h("div", { class: "quiet" }, `and ${formatCount(commands.left_out)} more`)),
       themeButton()),
     h("h1", { class: `verdict ${worst === "note" ? "healthy" : worst}` }, report.verdict),
     DATA.job_verdict && h("p", { class: "lead" }, prose(DATA.job_verdict)),

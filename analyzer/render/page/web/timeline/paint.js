@@ -153,6 +153,9 @@ function paintSummary(painter, lane, stretch) {
   const [left, width] = painter.span(...stretch);
   painter.use("summarised").fillRect(left, 0, width, painter.height);
   paintBins(painter, lane, stretch);
+  if (width < TICK_LEAST_PIXELS || (lane.kind !== "stream" && lane.kind !== "lines")) return;
+  painter.use("text");
+  painter.label("summary", [left, width], ROW_PIXELS / 2);
 }
 
 /**

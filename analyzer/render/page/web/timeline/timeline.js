@@ -8,7 +8,10 @@ class Timeline {
   /** @param {Track[]} tracks */
   constructor(tracks) {
     this.lanes = tracks.flatMap(trackLanes);
-    const end = Math.max(...tracks.map((track) => track.whole[1]));
+    // Under a filter, work may run after the time in which it was launched.
+    const lastEnds = this.lanes.flatMap((lane) => lane.rows.flatMap((row) => row.slice(-1)))
+      .filter((slice) => slice.lane.kind === "stream").map((slice) => slice.end);
+    const end = Math.max(...tracks.map((track) => track.whole[1]), ...lastEnds);
     const start = Math.min(...tracks.map((track) => track.whole[0]));
     /** @type {Stretch} */
     this.whole = [start, Math.max(end + (end - start) * VIEW_MARGIN, start + SHORTEST_VIEW_NS)];

@@ -1,6 +1,7 @@
 // The steps: a bar for each, their distribution, and the slowest.
 
-// Warm-up steps can be a hundred times as long as the rest, and are cut off at this much more.
+// A warm-up step or a checkpoint can be a hundred times as long as the rest, and is cut off.
+const STEP_CHART_MOST_MEDIANS = 5;
 const STEP_CHART_HEADROOM = 1.15;
 
 /** @param {StepBar} bar */
@@ -31,11 +32,13 @@ function stepBar(bar, topNs, readout) {
   return element;
 }
 
-function stepChartCard() {
+/** @param {GpuReport} gpu */
+function stepChartCard(gpu) {
   const { bars, process } = DATA.steps;
   const steady = bars.filter((bar) => bar.phase === "steady");
   const longestNs = Math.max(1, ...(steady.length ? steady : bars).map((bar) => bar.longest_ns));
-  const topNs = STEP_CHART_HEADROOM * longestNs;
+  const mostNs = gpu.steps.steady ? STEP_CHART_MOST_MEDIANS * gpu.steps.steady.median_ns : Infinity;
+  const topNs = STEP_CHART_HEADROOM * Math.min(longestNs, mostNs);
   const readout = h("p", { class: "readout", role: "status" },
     bars.some((bar) => bar.first !== bar.last) &&
       "A bar is the mean of several steps, and its outline the longest of them. ",
@@ -47,8 +50,7 @@ function stepChartCard() {
     const right = Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft");
     if (buttons[i + right]) buttons[i + right].focus();
   }));
-  const isOneOfMany = /** @type {GpuReport} */ (DATA.report.gpu).processes.length > 1;
-  return card(isOneOfMany ? `The steps of ${process}` : "Step by step",
+  return card(gpu.processes.length > 1 ? `The steps of ${process}` : "Step by step",
     readout,
     h("div", { class: "step-chart" },
       h("div", { class: "scale" }, [topNs, topNs / 2, 0].map((ns) =>
@@ -89,7 +91,7 @@ function stepsView() {
       ["p99", formatDuration(steady.p99_ns)],
       ["Slowest", formatDuration(steady.max_ns)],
     ]),
-    stepChartCard(),
+    stepChartCard(gpu),
     h("div", { class: "pair" }, meanStepCard(gpu), slowestStepsCard(gpu)),
     h("p", { class: "quiet" }, found_from === "nvtx"
       ? "Steps are taken from NVTX ranges."

@@ -66,7 +66,7 @@ function healthCard() {
   const { health, trace } = DATA.report;
   const notes = health.notes.concat(
     health.dropped_events ? [`${counted(health.dropped_events, "event")} dropped`] : []);
-  const hosts = new Set(DATA.commands.shown.map((command) => command.host));
+  const hosts = [...new Set(DATA.commands.shown.flatMap((command) => command.hosts))];
   return card("The trace",
     facts([
       ["Health", notes.length
@@ -74,7 +74,8 @@ function healthCard() {
         : "Nothing was lost."],
       ["Holds", `${counted(DATA.process_count, "process", "processes")}, ` +
         counted(DATA.library_count, "library", "libraries")],
-      ["Host", [...hosts].join(", ")],
+      ["Host",
+        hosts.length > 1 ? `${hosts[0]} and ${formatCount(hosts.length - 1)} more` : hosts[0]],
       ["Read from", h("code", {}, trace)],
       ["Read by", `gputrace ${DATA.version}`],
     ]));

@@ -120,8 +120,9 @@ function timelineView() {
         button("Whole run", () => show(timeline.whole)),
         excerpts.map(({ label, step, focus }) =>
           button([label, step && h("span", { class: "quiet" }, ` ${step}`)], () => show(focus))))),
+    timelineNotes(),
     h("div", { class: "with-panel" },
-      h("div", {}, timeline.element, timelineLegend(timeline), timelineNotes()),
+      h("div", {}, timeline.element, timelineLegend(timeline)),
       timeline.panel),
   ];
 }
