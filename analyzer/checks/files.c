@@ -110,7 +110,7 @@ void describe_damaged(struct finding *finding, const struct target *target)
         list_push(&fix->commands, "git lfs pull");
     } else if (!describe_package_action(finding, machine, problem->library, PACKAGE_REINSTALL) &&
                !has_copy) {
-        finding_advise(finding, "download or build it again, for x86-64 Linux");
+        finding_advise(finding, "download or build it again, for Linux on this CPU");
     }
 }
 

@@ -75,7 +75,7 @@ static bool file_is_usable(struct machine *machine, const char *path, struct err
         return error_set(err, "cannot read %s: %s", path, strerror(file->error));
     if (machine_elf(machine, path)->state != ELF_SOUND && !strstr(path_base(path), ".so"))
         return error_set(err,
-                         "%s %s; `check` takes an x86-64 program, a library or an environment. For "
+                         "%s %s; `check` takes a program, a library or an environment. For "
                          "a script, use `gputrace run`",
                          path, search_fault(machine, path));
     return true;

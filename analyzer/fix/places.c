@@ -86,7 +86,7 @@ static void own_environments_add(struct survey *survey, const struct problem *pr
     list_each(site, &survey->sites)
         places_add(survey, *site, "nvidia/*/lib */lib *.libs *_libs");
     list_each(prefix, &survey->prefixes)
-        places_add(survey, *prefix, "lib lib64 targets/x86_64-linux/lib " WHEELS_OF_PREFIX);
+        places_add(survey, *prefix, "lib lib64 targets/*-linux/lib " WHEELS_OF_PREFIX);
 }
 
 static void list_add(struct survey *survey, const char *list, const struct mapped *owner)

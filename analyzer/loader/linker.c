@@ -7,6 +7,7 @@
 #include "analyzer/loader/mapping.h"
 #include "analyzer/loader/resolve.h"
 #include "analyzer/loader/search.h"
+#include "analyzer/system/cpu.h"
 #include "analyzer/system/files.h"
 
 #define SYSTEM_PRELOADS "/etc/ld.so.preload"
@@ -35,7 +36,7 @@ static const char *interpreter_of(const struct plan *plan)
         return plan->interpreter;
     const struct elf_file *elf =
         plan->executable ? machine_elf(plan->machine, plan->executable) : NULL;
-    return elf && elf->interpreter ? elf->interpreter : GLIBC_INTERPRETER;
+    return elf && elf->interpreter ? elf->interpreter : CPU_INTERPRETER;
 }
 
 struct linker *linker_new(const struct plan *plan, struct conditions conditions)

@@ -190,6 +190,8 @@ attempt_list search_attempts(struct linker *linker, const struct search *search,
 static const char *cpu_name(unsigned cpu)
 {
     switch (cpu) {
+    case EM_X86_64:
+        return "x86-64";
     case EM_AARCH64:
         return "64-bit Arm";
     case EM_PPC64:

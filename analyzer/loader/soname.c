@@ -35,9 +35,9 @@ long soname_major(const char *path)
 
 bool soname_is_glibc(const char *path)
 {
-    static const char *const STEMS[] = {"libc",       "libm",      "libdl",
-                                        "libpthread", "librt",     "libutil",
-                                        "libmvec",    "libresolv", "ld-linux-x86-64"};
+    static const char *const STEMS[] = {
+        "libc",    "libm",    "libdl",     "libpthread",      "librt",
+        "libutil", "libmvec", "libresolv", "ld-linux-x86-64", "ld-linux-aarch64"};
     for (size_t i = 0; i < COUNT_OF(STEMS); i++)
         if (soname_same_stem(path, STEMS[i]))
             return true;

@@ -1,13 +1,13 @@
 // ld.so.cache, in the format that ldconfig has written since glibc 2.2.
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
+#include "analyzer/system/cpu.h"
 #include "analyzer/system/disk.h"
 #include "analyzer/system/glibc.h"
 #include "analyzer/system/query.h"
 
 #define CACHE_FILE "/etc/ld.so.cache"
 #define MAGIC "glibc-ld.so.cache1.1"
-#define FLAGS_X86_64_LIBC6 0x0303
 
 struct cache_header {
     char magic[sizeof MAGIC - 1];
@@ -36,8 +36,7 @@ static void cache_probe(struct buffer *out, const char *path, const char *name)
     MAPPING_READ(&cache, 0, &header);
     for (uint64_t i = 0;
          i < header.count && MAPPING_READ(&cache, sizeof header + i * sizeof entry, &entry); i++) {
-        if (entry.flags != FLAGS_X86_64_LIBC6 ||
-            !text_equal(mapping_string(&cache, entry.name), name))
+        if (entry.flags != CPU_CACHE_FLAGS || !text_equal(mapping_string(&cache, entry.name), name))
             continue;
         list_push(&found, mapping_string(&cache, entry.path));
         list_push(&found, entry.hwcap ? "hwcap" : "");

@@ -4,17 +4,16 @@
 
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
+#include "analyzer/system/cpu.h"
 #include "analyzer/system/image.h"
 #include "analyzer/system/query.h"
 
 // The minor versions of glibc in which the search changed.
-#define FIRST_WITH_CPU_PLATFORMS 26
 #define FIRST_WITH_LEVELS 33
 #define LAST_WITH_LEGACY_HWCAPS 36
 
 #define RELEASE_TEXT "release version 2."
 #define VERSION_PREFIX "GLIBC_2."
-#define HAS(feature) (__builtin_cpu_supports(feature) != 0)
 
 static bool is_system_directory(const char *text)
 {
@@ -57,46 +56,26 @@ static unsigned minor_version(const struct image *image, const char *path)
     return minor;
 }
 
-static bool cpu_is_haswell(void)
-{
-    return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt");
-}
-
-static bool cpu_has_avx512(void)
-{
-    return HAS("avx512f") && HAS("avx512cd") && HAS("avx512bw") && HAS("avx512dq") &&
-           HAS("avx512vl");
-}
-
-static void levels_add(string_list *subdirectories)
-{
-    if (cpu_has_avx512())
-        list_push(subdirectories, text_format("glibc-hwcaps/x86-64-v4"));
-    if (cpu_is_haswell())
-        list_push(subdirectories, text_format("glibc-hwcaps/x86-64-v3"));
-    if (HAS("sse4.2") && HAS("ssse3") && HAS("popcnt"))
-        list_push(subdirectories, text_format("glibc-hwcaps/x86-64-v2"));
-}
-
 // Every combination of the parts, counting down in binary.
-static void legacy_add(string_list *subdirectories, const char *platform, unsigned minor)
+static void legacy_add(string_list *subdirectories, const struct cpu_names *cpu)
 {
-    const char *parts[4] = {"tls", platform};
-    unsigned count = 2;
-    if (minor >= FIRST_WITH_CPU_PLATFORMS && __builtin_cpu_is("intel") && cpu_has_avx512())
-        parts[count++] = "avx512_1";
-    if (minor >= FIRST_WITH_CPU_PLATFORMS)
-        parts[count++] = "x86_64";
+    string_list parts = {0};
+    list_push(&parts, "tls");
+    list_push(&parts, cpu->platform);
+    list_each(name, &cpu->hwcaps)
+        list_push(&parts, *name);
+    size_t count = parts.count;
     for (unsigned chosen = (1U << count) - 1; chosen; chosen--) {
         string_list names = {0};
         for (unsigned i = 0; i < count; i++)
             if (chosen >> (count - 1 - i) & 1)
-                list_push(&names, parts[i]);
+                list_push(&names, parts.items[i]);
         char *subdirectory = strings_join(&names, "/");
         if (!strings_add(subdirectories, subdirectory))
             free(subdirectory);
         list_free(&names);
     }
+    list_free(&parts);
 }
 
 static const char *lib_of(const string_list *directories)
@@ -111,23 +90,24 @@ static void glibc_probe(struct buffer *out, const char *interpreter, const char 
     struct image image;
     image_open(&image, interpreter);
     unsigned minor = image.state == ELF_SOUND ? minor_version(&image, interpreter) : 0;
-    bool haswell =
-        minor >= FIRST_WITH_CPU_PLATFORMS && __builtin_cpu_is("intel") && cpu_is_haswell();
-    const char *platform = haswell ? "haswell" : "x86_64";
+    struct cpu_names cpu = cpu_names(minor);
     string_list directories = default_directories(&image.file);
     string_list subdirectories = {0};
     if (minor >= FIRST_WITH_LEVELS)
-        levels_add(&subdirectories);
+        list_each(level, &cpu.levels)
+            list_push(&subdirectories, text_format("glibc-hwcaps/%s", *level));
     if (minor <= LAST_WITH_LEGACY_HWCAPS)
-        legacy_add(&subdirectories, platform, minor);
+        legacy_add(&subdirectories, &cpu);
     char *version = text_format("2.%u", minor);
     answer_put_text(out, interpreter);
     answer_put_text(out, minor ? version : "");
     answer_put_text(out, lib_of(&directories));
-    answer_put_text(out, platform);
+    answer_put_text(out, cpu.platform);
     answer_put_texts(out, &directories);
     answer_put_texts(out, &subdirectories);
     free(version);
+    list_free(&cpu.hwcaps);
+    list_free(&cpu.levels);
     strings_free(&directories);
     strings_free(&subdirectories);
     image_close(&image);

@@ -3,8 +3,6 @@
 
 #include "analyzer/system/machine.h"
 
-#define GLIBC_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
-
 struct glibc {
     const char *interpreter;
     const char *version; // "2.36"; "" if it is not glibc's loader

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/base/text.h"
+#include "analyzer/system/cpu.h"
 
 #define LFS_POINTER "version https://git-lfs"
 // Version indices have 15 bits.
@@ -27,7 +28,7 @@ static enum elf_state header_verify(struct image *image)
         return ELF_CUT_SHORT;
     if (header->e_ident[EI_CLASS] != ELFCLASS64)
         return ELF_OTHER_CLASS;
-    if (header->e_machine != EM_X86_64)
+    if (header->e_machine != CPU_MACHINE)
         return ELF_OTHER_CPU;
     unsigned abi = header->e_ident[EI_OSABI];
     bool sound = header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_version == EV_CURRENT &&

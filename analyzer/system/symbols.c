@@ -1,6 +1,7 @@
 #include "analyzer/system/symbols.h"
 
 #include "analyzer/base/text.h"
+#include "analyzer/system/cpu.h"
 #include "analyzer/system/files.h"
 #include "analyzer/system/image.h"
 #include "analyzer/system/query.h"
@@ -60,11 +61,11 @@ static uint64_t uses_mark(const struct image *image, int64_t table_tag, int64_t 
     for (; at < size && MAPPING_READ(&table, at, &relocation); at += sizeof relocation) {
         uint64_t index = ELF64_R_SYM(relocation.r_info);
         uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if (!index || index >= limit || type == R_X86_64_NONE)
+        if (!index || index >= limit || type == CPU_RELOCATION(NONE))
             continue;
-        uses[index] |= type == R_X86_64_JUMP_SLOT ? USE_LAZY
-                       : type == R_X86_64_COPY    ? USE_COPY
-                                                  : USE_NOW;
+        uses[index] |= type == CPU_RELOCATION(JUMP_SLOT) ? USE_LAZY
+                       : type == CPU_RELOCATION(COPY)    ? USE_COPY
+                                                         : USE_NOW;
         end = index >= end ? index + 1 : end;
     }
     return end;

@@ -14,8 +14,12 @@
 #define RELOCATION_JUMP_SLOT R_X86_64_JUMP_SLOT
 #define RELOCATION_GLOB_DAT R_X86_64_GLOB_DAT
 #define RELOCATION_ABSOLUTE R_X86_64_64
+#elif defined(__aarch64__)
+#define RELOCATION_JUMP_SLOT R_AARCH64_JUMP_SLOT
+#define RELOCATION_GLOB_DAT R_AARCH64_GLOB_DAT
+#define RELOCATION_ABSOLUTE R_AARCH64_ABS64
 #else
-#error "gputrace runs on x86-64 only"
+#error "gputrace runs on x86-64 and AArch64 only"
 #endif
 
 // The exported dlopen, dlmopen, dlsym and dlvsym each call their chooser with their first three

@@ -2,6 +2,7 @@
 // Names stay in the files, since an index takes a byte or two and a C++ name a hundred.
 #include "preload/loader/bindings.h"
 
+#include "preload/arch/arch.h"
 #include "preload/loader/dynamic.h"
 #include "preload/loader/objects.h"
 #include "preload/record/journal.h"
@@ -54,7 +55,7 @@ static void table_read(struct pass *pass, int64_t table_tag, int64_t size_tag, s
     size_t count = table ? dynamic_value(pass->object->map, size_tag) / sizeof *table : 0;
     for (size_t i = first; i < count; i++) {
         uint64_t type = ELF64_R_TYPE(table[i].r_info);
-        if (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT)
+        if (type == RELOCATION_GLOB_DAT || type == RELOCATION_JUMP_SLOT)
             slot_read(pass, &table[i]);
     }
 }

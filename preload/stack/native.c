@@ -2,6 +2,7 @@
 
 #include <libunwind.h>
 
+#include "preload/arch/frames.h"
 #include "preload/loader/linkmap.h"
 #include "preload/loader/objects.h"
 #include "preload/record/journal.h"
@@ -10,14 +11,23 @@
 // Guarded by the journal's lock. A forked child keeps it.
 static struct table stacks;
 
-// A call leaves its return address just below the caller's stack pointer. A signal frame does not.
-static void mark_add(struct stack_marks *marks, unw_cursor_t *cursor, uint64_t address)
+static struct frame_registers registers_read(unw_cursor_t *cursor)
 {
-    unw_word_t stack_pointer;
-    if (unw_get_reg(cursor, UNW_REG_SP, &stack_pointer) != 0)
+    unw_word_t stack_pointer = 0;
+    unw_word_t frame_pointer = 0;
+    unw_get_reg(cursor, UNW_REG_SP, &stack_pointer);
+    unw_get_reg(cursor, FRAME_POINTER, &frame_pointer);
+    return (struct frame_registers){(const void *)stack_pointer, (const void *)frame_pointer};
+}
+
+static void mark_add(struct stack_marks *marks, struct frame_registers callee, unw_cursor_t *cursor,
+                     uint64_t address)
+{
+    struct frame_registers caller = registers_read(cursor);
+    if (caller.stack_pointer <= marks->above || caller.stack_pointer - marks->above > UINT16_MAX)
         return;
-    const uint64_t *slot = (const uint64_t *)stack_pointer - 1;
-    if (slot > marks->above && slot - marks->above <= UINT16_MAX && *slot == address)
+    const uint64_t *slot = return_slot(callee, caller, marks->above, address);
+    if (slot)
         marks->mark[marks->count++] =
             (struct stack_mark){(uint16_t)(slot - marks->above), (uint16_t)address};
 }
@@ -32,6 +42,7 @@ static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES], struct sta
     if (unw_getcontext(&context) == 0 && unw_init_local(&cursor, &context) == 0) {
         // A step into a frame that has no unwind entry ends the walk, but still finds its address.
         for (int more = 1; count < STACK_MAX_FRAMES && more > 0;) {
+            struct frame_registers callee = registers_read(&cursor);
             more = unw_step(&cursor);
             unw_word_t address;
             if (more < 0 || unw_get_reg(&cursor, UNW_REG_IP, &address) != 0 || !address ||
@@ -39,7 +50,7 @@ static size_t addresses_collect(uint64_t addresses[STACK_MAX_FRAMES], struct sta
                 break;
             addresses[count++] = address;
             if (marks)
-                mark_add(marks, &cursor, address);
+                mark_add(marks, callee, &cursor, address);
         }
     }
     linkmap_leave();
