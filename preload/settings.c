@@ -197,13 +197,15 @@ bool settings_read(void)
 
 typedef int setenv_function(const char *name, const char *value, int overwrite);
 
-// A relative entry would not be found by a child that starts in another directory.
+// A relative entry would not be found by a child that starts in another directory. Nor would a bare
+// name that this program found through its RPATH, as conda's Python does, by a child that has none.
 static void preload_make_absolute(setenv_function *set)
 {
     const char *self = linkmap_self()->l_name;
     const char *preload = settings_variable("LD_PRELOAD");
-    char here[PATH_MAX];
-    if (!preload || self[0] == '/' || !getcwd(here, sizeof here) || strpbrk(here, " :"))
+    char here[PATH_MAX] = "";
+    if (!preload || (self[0] == '/' ? strstr(preload, self) != NULL : !getcwd(here, sizeof here)) ||
+        strpbrk(here, " :") || strpbrk(self, " :"))
         return;
     const char *slash = strrchr(self, '/');
     const char *base = slash ? slash + 1 : self;
@@ -213,7 +215,7 @@ static void preload_make_absolute(setenv_function *set)
         if ((length == strlen(self) && memcmp(preload, self, length) == 0) ||
             (length == strlen(base) && memcmp(preload, base, length) == 0)) {
             buffer_append(&value, here, strlen(here));
-            buffer_append(&value, "/", 1);
+            buffer_append(&value, "/", self[0] != '/');
             buffer_append(&value, self, strlen(self));
             preload += length;
             length = 0;
