@@ -46,3 +46,11 @@ char *utf8_escape(const char *text, bool controls)
     }
     return escaped;
 }
+
+size_t utf8_width(const char *text, size_t length)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < length; i++)
+        width += utf8_starts_character(text[i]);
+    return width;
+}

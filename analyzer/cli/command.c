@@ -1,5 +1,6 @@
 #include "analyzer/cli/command.h"
 
+#include "analyzer/base/spelling.h"
 #include "analyzer/base/text.h"
 #include "analyzer/render/terminal.h"
 
@@ -11,6 +12,21 @@ void command_fail(const char *format, ...)
     va_end(arguments);
     terminal_line(stderr, "gputrace: %s", message);
     exit(EXIT_UNUSABLE);
+}
+
+static const char *option_nearest(const struct option *options, const char *word)
+{
+    if (!text_starts_with(word, "--"))
+        return NULL;
+    string_list names = {0};
+    for (; options->name; options++)
+        list_push(&names, options->name);
+    list_push(&names, "help");
+    char *name = text_copy(word + 2, strcspn(word + 2, "="));
+    const char *meant = spelling_nearest(&names, name);
+    free(name);
+    list_free(&names);
+    return meant;
 }
 
 int command_option(const struct command *command, int argc, char **argv, const char *letters,
@@ -26,11 +42,14 @@ int command_option(const struct command *command, int argc, char **argv, const c
     if (option == ':')
         command_fail("%s needs a value; see `gputrace %s --help`", word, command->name);
     if (text_equal(word, "--help") || text_equal(word, "-h")) {
-        fputs(command->help, stdout);
+        terminal_page(stdout, command->help);
         exit(EXIT_OK);
     }
     if (!text_starts_with(word, "--"))
         word = text_format("-%c", optopt);
+    const char *meant = option_nearest(options, word);
+    if (meant)
+        command_fail("%s has no option %s; did you mean `--%s`?", command->name, word, meant);
     command_fail("%s has no option %s; see `gputrace %s --help`", command->name, word,
                  command->name);
 }

@@ -1,4 +1,5 @@
 // gputrace explain
+#include "analyzer/base/spelling.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/catalogue.h"
 #include "analyzer/cli/command.h"
@@ -21,9 +22,15 @@ static int explain_run(const struct command *command, int argc, char **argv)
     char *code = bracket ? bracket + 1 : argv[optind];
     code[strcspn(code, "]")] = '\0';
     char *entry = catalogue_entry(code);
+    string_list codes = catalogue_codes();
+    const char *meant = spelling_nearest(&codes, code);
+    if (!entry && meant)
+        command_fail("there is no finding `%s`; did you mean `%s`?", code, meant);
+    strings_free(&codes);
     if (!entry)
         command_fail("there is no finding `%s`; `gputrace explain` lists the codes", code);
-    printf("%s\n\n%s", code, entry);
+    printf("%s\n\n", code);
+    terminal_page(stdout, entry);
     free(entry);
     return EXIT_OK;
 }

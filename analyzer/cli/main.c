@@ -1,8 +1,10 @@
 // gputrace: picks the subcommand.
 #include <errno.h>
 
+#include "analyzer/base/spelling.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/command.h"
+#include "analyzer/cli/shim.h"
 #include "analyzer/render/terminal.h"
 
 extern const struct command RUN_COMMAND;
@@ -27,14 +29,25 @@ static const struct command *const COMMANDS[] = {
     &CAPTURE_COMMAND, &JUPYTER_COMMAND, &EXPORT_COMMAND, &PACK_COMMAND, &EXPLAIN_COMMAND,
 };
 
+// packaging/manual and the completions read this text, and each command's.
 static void usage_print(FILE *out)
 {
-    fputs("usage: gputrace COMMAND [OPTION]...\n\n"
-          "Explains which libraries a program loaded and which CUDA kernels it ran.\n\n",
-          out);
+    terminal_page(out,
+                  "usage: gputrace COMMAND [OPTION]...\n"
+                  "       gputrace --lib | --version | --help\n\n"
+                  "Explains which libraries a program loaded and which CUDA kernels it ran.\n\n");
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
         terminal_line(out, "  %-9s %s", COMMANDS[i]->name, COMMANDS[i]->summary);
-    fputs("\n`gputrace COMMAND --help` describes one command.\n", out);
+    terminal_page(
+        out,
+        "\n`gputrace COMMAND --help` describes one command. To record without `gputrace run`, use\n"
+        "`LD_PRELOAD=$(gputrace --lib) python train.py`. Either way, these variables apply:\n\n"
+        "  GPUTRACE_DIR       the trace directory; by default a new gputrace-<date>-<pid>\n"
+        "  GPUTRACE_TIMING    which kernels are timed: all (the default), sampled, marked or off\n"
+        "  GPUTRACE_MAX_SIZE  a limit for each process, such as 500M; the oldest events go\n"
+        "  GPUTRACE_CUPTI     the libcupti to time kernels with, if the one found will not do\n"
+        "  GPUTRACE_QUIET     if 1, no line on stderr names the trace\n\n"
+        "Exits with 2 for a wrong call or unreadable input. Set NO_COLOR to turn colour off.\n");
 }
 
 static const struct command *command_find(const char *name)
@@ -42,7 +55,18 @@ static const struct command *command_find(const char *name)
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
         if (text_equal(COMMANDS[i]->name, name))
             return COMMANDS[i];
-    command_fail("there is no command `%s`; see `gputrace --help`", name);
+    static const char *const OTHERS[] = {"--help", "--lib", "--version"};
+    string_list names = {0};
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
+        list_push(&names, COMMANDS[i]->name);
+    for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
+        list_push(&names, OTHERS[i]);
+    const char *meant = spelling_nearest(&names, name);
+    if (meant)
+        command_fail("there is no command `%s`; did you mean `%s`?", name, meant);
+    command_fail("there is no command `%s`; see `gputrace --help`. To trace a program, use "
+                 "`gputrace run -- PROGRAM`",
+                 name);
 }
 
 static int dispatch(int argc, char **argv)
@@ -55,9 +79,13 @@ static int dispatch(int argc, char **argv)
         puts("gputrace " GPUTRACE_VERSION);
         return EXIT_OK;
     }
+    if (text_equal(argv[1], "--lib")) {
+        puts(shim_find());
+        return EXIT_OK;
+    }
     if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help")) {
         if (argc > 2)
-            fputs(command_find(argv[2])->help, stdout);
+            terminal_page(stdout, command_find(argv[2])->help);
         else
             usage_print(stdout);
         return EXIT_OK;
@@ -69,7 +97,8 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout))
+    // EPIPE is a reader that has seen enough, where SIGPIPE is ignored.
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         command_fail("cannot write the output: %s", strerror(errno));
     return status;
 }

@@ -38,16 +38,19 @@ void fix_print_lines(FILE *out, const struct fix *fix, int indent)
 {
     string_list lines = fix_lines(fix);
     list_each(line, &lines)
-        terminal_line(out, "%*s%s", indent, "", *line);
+        terminal_unbroken(out, "%*s%s", indent, "", *line);
     list_free(&lines);
 }
 
 void findings_print(FILE *out, const finding_list *findings)
 {
+    static const char *const COLOURS[] = {[SEVERITY_ERROR] = COLOUR_RED,
+                                          [SEVERITY_WARNING] = COLOUR_YELLOW,
+                                          [SEVERITY_NOTE] = COLOUR_CYAN};
     list_each(item, findings) {
         const struct finding *finding = *item;
-        terminal_line(out, "%s[%s]: %s", severity_name(finding->severity), finding->code,
-                      finding->headline);
+        terminal_labelled(out, COLOURS[finding->severity], "%s[%s]: %s",
+                          severity_name(finding->severity), finding->code, finding->headline);
         if (finding->source_file)
             terminal_line(out, "  --> %s:%u", finding->source_file, finding->source_line);
         evidence_print(out, finding);
@@ -57,7 +60,7 @@ void findings_print(FILE *out, const finding_list *findings)
             terminal_line(out, "  note: curing this saves at most %s over the whole run",
                           figure_duration(finding->recoverable_ns).text);
         list_each(fix, &finding->fixes) {
-            terminal_line(out, "  help: %s", fix->summary);
+            terminal_labelled(out, COLOUR_GREEN, "  help: %s", fix->summary);
             fix_print_lines(out, fix, FIX_INDENT);
         }
         fputc('\n', out);

@@ -26,14 +26,14 @@ void keep_print(FILE *out, const struct fix *fix)
     fix_print_lines(out, fix, INDENT);
     terminal_line(out, "  in the active conda environment, from its next activation:");
     list_each(command, &fix->commands)
-        terminal_line(out, "%*s%s", INDENT, "", *command);
+        terminal_unbroken(out, "%*s%s", INDENT, "", *command);
     list_each(variable, &fix->env)
-        terminal_line(out, "%*sconda env config vars set %s=%s", INDENT, "", variable->name,
-                      shell_quote(variable->value ? variable->value : ""));
+        terminal_unbroken(out, "%*sconda env config vars set %s=%s", INDENT, "", variable->name,
+                          shell_quote(variable->value ? variable->value : ""));
     terminal_line(out, "  in a Dockerfile:");
     if (fix->commands.count)
-        terminal_line(out, "%*sRUN %s", INDENT, "", strings_join(&fix->commands, " && "));
+        terminal_unbroken(out, "%*sRUN %s", INDENT, "", strings_join(&fix->commands, " && "));
     list_each(variable, &fix->env)
-        terminal_line(out, "%*sENV %s=\"%s\"", INDENT, "", variable->name,
-                      docker_quote(variable->value ? variable->value : ""));
+        terminal_unbroken(out, "%*sENV %s=\"%s\"", INDENT, "", variable->name,
+                          docker_quote(variable->value ? variable->value : ""));
 }

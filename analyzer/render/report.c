@@ -31,7 +31,7 @@ void report_fix_print(FILE *out, const struct report *report)
 {
     if (!report->fix)
         return;
-    terminal_line(out, "Fix: %s", report->fix->summary);
+    terminal_labelled(out, COLOUR_GREEN, "Fix: %s", report->fix->summary);
     fix_print_lines(out, report->fix, 2);
     fputc('\n', out);
 }

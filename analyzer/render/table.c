@@ -33,23 +33,15 @@ void table_heading(struct table *table, const char *words)
     list_free(&cells);
 }
 
-static bool starts_character(char byte)
-{
-    return ((unsigned char)byte & 0xc0) != 0x80;
-}
-
 static size_t text_width(const char *text)
 {
-    size_t width = 0;
-    for (; *text; text++)
-        width += starts_character(*text);
-    return width;
+    return utf8_width(text, strlen(text));
 }
 
 static const char *text_skip(const char *text, size_t characters)
 {
-    while (*text && (characters || !starts_character(*text)))
-        characters -= starts_character(*text++);
+    while (*text && (characters || !utf8_starts_character(*text)))
+        characters -= utf8_starts_character(*text++);
     return text;
 }
 

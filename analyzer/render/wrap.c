@@ -1,0 +1,86 @@
+#include "analyzer/render/wrap.h"
+
+#include "analyzer/base/strings.h"
+#include "analyzer/base/utf8.h"
+
+// A line shorter than this was not broken for its length.
+#define FULL_LINE_COLUMNS 70
+
+static size_t hanging_indent(const char *line, size_t width)
+{
+    size_t indent = strspn(line, " ");
+    const char *gap = strstr(line + indent, "  ");
+    const char *word_end = line + indent + strcspn(line + indent, " ");
+    if (!gap && indent && *word_end && word_end[-1] == ':')
+        gap = word_end;
+    size_t column = gap ? (size_t)(gap - line) + strspn(gap, " ") : indent;
+    return column < width / 2 ? column : indent;
+}
+
+static size_t word_length(const char *word)
+{
+    const char *end = word;
+    for (; *end && *end != ' '; end++)
+        if (*end == '`' && strchr(end + 1, '`'))
+            end = strchr(end + 1, '`');
+    return (size_t)(end - word);
+}
+
+char *wrap_line(const char *line, size_t width)
+{
+    if (!width || strlen(line) <= width)
+        return text_format("%s", line);
+    size_t indent = hanging_indent(line, width);
+    string_list rows = {0};
+    const char *row = line;
+    size_t column = 0;
+    size_t row_indent = 0;
+    for (const char *at = line; *at;) {
+        size_t spaces = strspn(at, " ");
+        size_t length = word_length(at + spaces);
+        size_t columns = utf8_width(at + spaces, length);
+        if (length && column > indent && column + spaces + columns > width) {
+            list_push(&rows, text_format("%*s%.*s", (int)row_indent, "", (int)(at - row), row));
+            row = at + spaces;
+            row_indent = indent;
+            column = indent + columns;
+        } else {
+            column += spaces + columns;
+        }
+        at += spaces + length;
+    }
+    list_push(&rows, text_format("%*s%s", (int)row_indent, "", row));
+    char *wrapped = strings_join(&rows, "\n");
+    strings_free(&rows);
+    return wrapped;
+}
+
+// An item starts with a dash or a bar, or is indented by two spaces.
+static bool continues(const char *previous, const char *line)
+{
+    size_t indent = strspn(line, " ");
+    if (!line[indent] || strlen(previous) < FULL_LINE_COLUMNS || text_starts_with(line, "- ") ||
+        line[0] == '|')
+        return false;
+    return previous[0] == ' ' ? indent > strspn(previous, " ")
+                              : !indent || text_starts_with(previous, "- ");
+}
+
+char *wrap_undo(const char *text)
+{
+    string_list lines = strings_split(text, "\n");
+    string_list parts = {0};
+    const char *previous = NULL;
+    list_each(line, &lines) {
+        bool is_joined = previous && continues(previous, *line);
+        if (previous)
+            list_push(&parts, is_joined ? " " : "\n");
+        list_push(&parts, *line + (is_joined ? strspn(*line, " ") : 0));
+        if (!is_joined || strlen(*line) < FULL_LINE_COLUMNS)
+            previous = *line;
+    }
+    char *joined = strings_join(&parts, "");
+    list_free(&parts);
+    strings_free(&lines);
+    return joined;
+}
