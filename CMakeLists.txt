@@ -14,6 +14,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE GPUTRACE_VERSION="${PROJECT_VERSION}")
+# A char is unsigned on AArch64.
+add_compile_options(-fsigned-char)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 $<$<BOOL:${GPUTRACE_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
 
@@ -21,6 +23,7 @@ include(cmake/Dependencies.cmake)
 file(GLOB FORMAT_SOURCES CONFIGURE_DEPENDS format/*.c)
 include(cmake/Shim.cmake)
 include(cmake/Analyzer.cmake)
+include(cmake/Install.cmake)
 
 # For scripts/lint: the programs that tests compile themselves are not in compile_commands.json.
 list(JOIN CUDA_INCLUDES "\n-isystem" lint_includes)

@@ -1,6 +1,5 @@
 # Unit tests are cmocka programs. Scenarios, which run real programs, are pytest files.
 
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/*.c)
 foreach(source ${UNIT_TESTS})
   get_filename_component(name ${source} NAME_WE)

@@ -13,9 +13,10 @@ CACHE = Path(__file__).resolve().parents[2] / ".deps" / "conda"
 async def install(spec, prefix):
     import rattler  # here, so that tests which fetch nothing run without it
 
+    platform = rattler.Platform.current()
     host = rattler.VirtualPackage.detect()
     records = await rattler.solve(
-        ["conda-forge"], [spec], platforms=["linux-64", "noarch"], virtual_packages=host
+        ["conda-forge"], [spec], platforms=[platform, "noarch"], virtual_packages=host
     )
     await rattler.install(records, prefix, cache_dir=CACHE / "packages", show_progress=False)
 
