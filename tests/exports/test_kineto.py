@@ -24,9 +24,7 @@ def test_its_breakdown_agrees_with_ours(work, job, export):
         kernels = work.json("kernels", *part, job)["kernels"]
         totals = {k["name"]: k["sum (us)"] for k in theirs["kernels"] if k["rank"] == row["rank"]}
         for kernel in kernels:
-            # It rounds each kernel's ends inwards, to whole microseconds.
-            expected = pytest.approx(kernel["total_ns"] / US, abs=kernel["count"])
-            assert totals[kernel["name"]] == expected
+            assert totals[kernel["name"]] == kernel["total_ns"] / US
         splits = [step["split"] for step in work.json("steps", *part, job)["steps"]]
         for column, keys in [
             ("compute_time(us)", ["compute_ns"]),
@@ -35,6 +33,17 @@ def test_its_breakdown_agrees_with_ours(work, job, export):
         ]:
             ours = sum(split[key] for split in splits for key in keys) / US
             assert row[column] == pytest.approx(ours, rel=0.01)
+
+
+def test_rounding_keeps_the_total_of_short_kernels(work, export):
+    with Trace(work / "trace").process() as program:
+        for _ in range(1000):
+            program.launch("short", 1400)
+            program.host(137)
+    kernels = events(export("kineto", work / "trace"), "kernel")
+    assert all(isinstance(kernel["ts"], int) for kernel in kernels)
+    assert sum(kernel["dur"] for kernel in kernels) == pytest.approx(1400, rel=0.01)
+    assert {kernel["args"]["duration_ns"] for kernel in kernels} == {1400}
 
 
 def test_each_process_gets_a_file_and_a_rank_of_its_own(work, export):

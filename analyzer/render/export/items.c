@@ -224,7 +224,10 @@ static void activity_read(const struct activity *activity, const struct moment *
         work.name = work.kernel->brief;
     } else {
         work.name = transfer_label(work.site);
-        work.bytes = ran ? ran->transfer.bytes : activity->origin->transfer_call.bytes;
+        if (ran)
+            work.bytes = ran->transfer.bytes;
+        else if (activity->origin)
+            work.bytes = activity->origin->transfer_call.bytes;
     }
     item_emit(stream, work);
     if (++stream->works % PROGRESS_INTERVAL == 0)

@@ -35,9 +35,11 @@ static const char *quoted(const char *text)
     return literal;
 }
 
-static void microseconds_print(FILE *out, const char *key, uint64_t ns)
+// Given fractions, HolisticTraceAnalysis rounds both ends of a kernel inwards, which takes a
+// quarter off a real step. Rounding to the nearest keeps the totals, and makes no kernels overlap.
+static uint64_t microseconds(const struct kineto *writer, uint64_t time_ns)
 {
-    fprintf(out, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, ns / MICROSECOND_NS, ns % MICROSECOND_NS);
+    return (excess(time_ns, writer->base_ns) + MICROSECOND_NS / 2) / MICROSECOND_NS;
 }
 
 static void text_print(FILE *out, const char *key, const char *text)
@@ -54,9 +56,10 @@ static void event_begin(const struct kineto *writer, const struct item *item, ch
     fprintf(writer->out, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64,
             phase, category, ran ? ran->ran.device : writer->pid,
             ran ? ran->ran.stream : item->thread);
-    microseconds_print(writer->out, "ts", excess(item->start_ns, writer->base_ns));
+    uint64_t start = microseconds(writer, item->start_ns);
+    fprintf(writer->out, ",\"ts\":%" PRIu64, start);
     if (phase == 'X')
-        microseconds_print(writer->out, "dur", item->end_ns - item->start_ns);
+        fprintf(writer->out, ",\"dur\":%" PRIu64, microseconds(writer, item->end_ns) - start);
 }
 
 static void flow_print(const struct kineto *writer, const struct item *item, char phase)
@@ -102,6 +105,7 @@ static void work_print(struct kineto *writer, const struct item *item)
     fprintf(out,
             ",\"args\":{\"device\":%" PRIu64 ",\"stream\":%" PRIu64 ",\"correlation\":%" PRIu64,
             ran->device, ran->stream, item->call);
+    fprintf(out, ",\"duration_ns\":%" PRIu64, ran->duration_ns);
     if (item->kernel)
         kernel_print(out, item);
     else
