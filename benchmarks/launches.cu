@@ -1,14 +1,19 @@
 // The native workloads, as a worker of overhead.py (see workers.py). A step is 50,000 kernels of
-// one warp: launched one by one (storm), or as replays of a graph of 500 (graph).
+// one warp: launched one by one (storm), by 8 threads with a stream each (threads), or as replays
+// of a graph of 500 (graph).
 //
-// usage: launches storm|graph TURNS REPLIES
+// usage: launches storm|threads|graph TURNS REPLIES
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
+#include <unistd.h>
+#include <vector>
 
 constexpr int STEP_KERNELS = 50000;
 constexpr int GRAPH_KERNELS = 500;
+constexpr int THREADS = 8;
 constexpr int WARP = 32;
 
 __global__ void increment(int *counters)
@@ -42,28 +47,42 @@ static cudaGraphExec_t capture(int *counters, cudaStream_t stream)
     return executable;
 }
 
+static void launch_from_threads(int *counters, const cudaStream_t *streams)
+{
+    std::vector<std::thread> threads;
+    for (int i = 0; i < THREADS; i++)
+        threads.emplace_back(launch, STEP_KERNELS / THREADS, counters + i * WARP, streams[i]);
+    for (std::thread &thread : threads)
+        thread.join();
+}
+
 int main(int count, char **arguments)
 {
     FILE *turns = count == 4 ? fopen(arguments[2], "r") : nullptr;
     FILE *replies = turns ? fopen(arguments[3], "w") : nullptr;
     if (!replies) {
-        fputs("usage: launches storm|graph TURNS REPLIES\n", stderr);
+        fputs("usage: launches storm|threads|graph TURNS REPLIES\n", stderr);
         return 2;
     }
+    fprintf(replies, "%d\n", getpid());
     int *counters;
-    cudaStream_t stream;
-    check(cudaMalloc(&counters, WARP * sizeof(int)));
-    check(cudaStreamCreate(&stream));
-    cudaGraphExec_t graph = strcmp(arguments[1], "graph") ? nullptr : capture(counters, stream);
+    cudaStream_t streams[THREADS];
+    check(cudaMalloc(&counters, THREADS * WARP * sizeof(int)));
+    for (cudaStream_t &stream : streams)
+        check(cudaStreamCreate(&stream));
+    bool threaded = strcmp(arguments[1], "threads") == 0;
+    cudaGraphExec_t graph = strcmp(arguments[1], "graph") ? nullptr : capture(counters, streams[0]);
 
     for (int steps; fscanf(turns, "%d", &steps) == 1;) {
         while (steps--) {
             auto start = std::chrono::steady_clock::now();
             for (int i = 0; graph && i < STEP_KERNELS / GRAPH_KERNELS; i++)
-                check(cudaGraphLaunch(graph, stream));
-            if (!graph)
-                launch(STEP_KERNELS, counters, stream);
-            check(cudaStreamSynchronize(stream));
+                check(cudaGraphLaunch(graph, streams[0]));
+            if (threaded)
+                launch_from_threads(counters, streams);
+            else if (!graph)
+                launch(STEP_KERNELS, counters, streams[0]);
+            check(cudaDeviceSynchronize());
             std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
             fprintf(replies, "%ld ", taken.count());
         }

@@ -6,6 +6,7 @@ import random
 import statistics
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from workers import (
 MIB = 1 << 20
 NATIVE_STEP_KERNELS = 50_000  # as in launches.cu
 WARM_UP_STEPS = 3
+FEWEST_ROUNDS = 4
+PINNED_CPUS = 4
 GROWTH_STEPS = 300
 PROFILED_STEPS = 50
 MEMORY_KERNELS = 40_000_000
@@ -36,18 +39,23 @@ MEMORY_READINGS = 10
 class Workload:
     tools: list[str]
     turn_steps: int
+    seconds: float  # for all its rounds
     # Two processes of one program can differ by a few percent for as long as they live.
     copies: int
     native: bool = False
+    pinned: bool = True
 
 
 PEERS = ["untraced", "gputrace", "nsys"]
 WORKLOADS = {
-    "launch-bound": Workload([*PEERS, "sampled", "off", "torch.profiler"], turn_steps=10, copies=3),
-    "decoding": Workload([*PEERS, "torch.profiler"], turn_steps=2, copies=2),
-    "gpu-bound": Workload([*PEERS, "torch.profiler"], turn_steps=4, copies=1),
-    "storm": Workload(PEERS, turn_steps=1, copies=3, native=True),
-    "graph": Workload(PEERS, turn_steps=2, copies=2, native=True),
+    "launch-bound": Workload(
+        [*PEERS, "sampled", "off", "torch.profiler"], turn_steps=2, seconds=25, copies=2
+    ),
+    "decoding": Workload([*PEERS, "torch.profiler"], turn_steps=1, seconds=20, copies=1),
+    "gpu-bound": Workload([*PEERS, "torch.profiler"], turn_steps=2, seconds=6, copies=1),
+    "storm": Workload(PEERS, turn_steps=1, seconds=12, copies=2, native=True),
+    "threads": Workload(PEERS, turn_steps=1, seconds=8, copies=1, native=True, pinned=False),
+    "graph": Workload(PEERS, turn_steps=1, seconds=4, copies=1, native=True),
 }
 
 # Nanoseconds of each step, by tool and then by round.
@@ -66,28 +74,33 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(flush=True)
 
 
+def paired_ratios(timings: Timings, tool: str) -> list[float]:
+    return [
+        statistics.median(turn) / statistics.median(timings["untraced"][number])
+        for number, turn in timings[tool].items()
+    ]
+
+
 def timing_rows(name: str, timings: Timings) -> Iterable[list[str]]:
     steps = {
         tool: [step for turn in rounds.values() for step in turn]
         for tool, rounds in timings.items()
     }
-    medians = {tool: statistics.median(times) for tool, times in steps.items()}
-    base = medians["untraced"]
+    ratios = {tool: statistics.median(paired_ratios(timings, tool)) for tool in timings}
+    added_by_nsys = ratios.get("nsys", 1) - 1
     unit, scale = ("µs", NATIVE_STEP_KERNELS * 1e3) if WORKLOADS[name].native else ("ms", 1e6)
     for tool in sorted(timings, key=TOOLS.index):
-        by_round = [
-            statistics.median(turn) / statistics.median(timings["untraced"][number])
-            for number, turn in timings[tool].items()
-        ]
-        added_by_nsys = medians.get("nsys", base) - base
+        by_round = sorted(paired_ratios(timings, tool))
+        quarter = len(by_round) // 4
         yield [
             name,
             tool,
-            f"{medians[tool] / scale:.2f} {unit}",
-            f"{medians[tool] / base:.3f}",
-            f"{min(by_round):.2f} to {max(by_round):.2f}",
+            f"{statistics.median(steps[tool]) / scale:.2f} {unit}",
+            f"{ratios[tool]:.3f}",
+            f"{by_round[quarter]:.3f} to {by_round[-1 - quarter]:.3f}",
             f"{statistics.mean(steps[tool]) / statistics.mean(steps['untraced']):.3f}",
-            f"{(medians[tool] - base) / added_by_nsys:.2f}" if added_by_nsys > 0 else "",
+            f"{(ratios[tool] - 1) / added_by_nsys:.2f}" if added_by_nsys > 0 else "",
+            str(len(by_round)),
         ]
 
 
@@ -123,7 +136,7 @@ class Run:
                     self.attempt(self.start, name, tool)
         return self.workers[first:]
 
-    def take_turns(self, name: str, team: list[Worker], rounds: int) -> Timings:
+    def take_turns(self, name: str, team: list[Worker], rounds: int | None) -> Timings:
         timings: Timings = defaultdict(lambda: defaultdict(list))
 
         def take_turn(worker: Worker, number: int) -> None:
@@ -131,19 +144,25 @@ class Run:
             steps = worker.run(1 + WORKLOADS[name].turn_steps)[1:]
             timings[worker.tool][number] += steps
 
-        for number in range(rounds):
+        deadline = time.monotonic() + (0 if rounds else WORKLOADS[name].seconds)
+        number = 0
+        while team and (number < (rounds or FEWEST_ROUNDS) or time.monotonic() < deadline):
             order = random.sample(team, len(team))
             team = [worker for worker in order if self.attempt(take_turn, worker, number)]
-        return timings if len(timings.get("untraced", {})) == rounds else {}
+            number += 1
+        return timings if len(timings.get("untraced", {})) == number else {}
 
-    def time(self, teams: dict[str, list[Worker]], rounds: int) -> None:
+    def compare(self, teams: dict[str, list[Worker]], rounds: int | None, cpus: list[int]) -> None:
         ready = {
-            name: [worker for worker in team if self.attempt(worker.answer)]
+            name: [worker for worker in team if self.attempt(worker.wait_until_warm)]
             for name, team in teams.items()
         }
         rows: list[list[str]] = []
         for name, team in ready.items():
             progress(f"timing {name}")
+            # Cores differ, and a process that wanders among them varies by tens of percent.
+            for worker in team if WORKLOADS[name].pinned else []:
+                worker.pin(cpus)
             if timings := self.take_turns(name, team, rounds):
                 rows += timing_rows(name, timings)
         heading = [
@@ -151,9 +170,10 @@ class Run:
             "Tool",
             "Median",
             "÷ untraced",
-            "By round",
+            "Quartiles",
             "Means",
             "Added ÷ nsys's",
+            "Rounds",
         ]
         print_table(heading, rows)
 
@@ -165,7 +185,7 @@ class Run:
         )
         profiled = self.start("launch-bound", "untraced", WORKER_PROFILER="kernels")
         for worker in [short, long, sampled, profiled]:
-            worker.answer()
+            worker.wait_until_warm()
         long.run(GROWTH_STEPS)
         sampled.run(GROWTH_STEPS)
         reference = profiled.run(PROFILED_STEPS)
@@ -201,7 +221,7 @@ class Run:
             self.start("graph", tool) for tool in ["untraced", "cupti", "gputrace"]
         )
         for worker in [untraced, bare, traced]:
-            worker.answer()
+            worker.wait_until_warm()
         steps = MEMORY_KERNELS // NATIVE_STEP_KERNELS // MEMORY_READINGS
         bare.run(steps)
         readings = []
@@ -227,7 +247,7 @@ def kernel_shares(worker: Worker) -> dict[str, float]:
     times: dict[str, int] = defaultdict(int)
     for kernel in worker.analysis("kernels")["kernels"]:
         times[kernel["name"]] += kernel["total_ns"] or 0
-    return {name: time / (sum(times.values()) or 1) for name, time in times.items()}
+    return {name: ns / (sum(times.values()) or 1) for name, ns in times.items()}
 
 
 def positive(text: str) -> int:
@@ -243,7 +263,17 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=build, help="default: %(default)s")
     parser.add_argument("--workloads", nargs="+", choices=parts, default=parts)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, help="untraced always runs")
-    parser.add_argument("--rounds", type=positive, default=6, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive, help="default: as many as fit a set time")
+    allowed = sorted(os.sched_getaffinity(0))
+    parser.add_argument(
+        "--cpus",
+        nargs="+",
+        type=int,
+        choices=allowed,
+        default=allowed[-PINNED_CPUS:],
+        metavar="CPU",
+        help="pin the timed workers to these; default: %(default)s",
+    )
     parser.add_argument("--copies", type=positive, help="processes for each workload and tool")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave logs and traces there")
     options = parser.parse_args()
@@ -264,7 +294,7 @@ def main() -> int:
                 teams = {
                     name: run.start_team(name, options.tools, options.copies) for name in names
                 }
-                run.time(teams, options.rounds)
+                run.compare(teams, options.rounds, options.cpus)
                 finish(run.workers)
             if "accuracy" in options.workloads:
                 run.attempt(run.accuracy)

@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 
 from train import Training
 
-DECODED_TOKENS = 16
+DECODED_TOKENS = 8
 
 
 def decoding() -> Callable[[], object]:
@@ -73,6 +73,7 @@ def take_turn(step: Callable[[], object], steps: int, profiler: str | None) -> l
 def main() -> None:
     workload, turns_path, replies_path = sys.argv[1:]
     with open(turns_path) as turns, open(replies_path, "w") as replies:
+        print(os.getpid(), file=replies, flush=True)
         step = WORKLOADS[workload]()
         for line in turns:
             numbers = take_turn(step, int(line), os.environ.get("WORKER_PROFILER"))

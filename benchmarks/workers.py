@@ -1,8 +1,9 @@
 """Workloads under tools, as processes that run only when it is their turn.
 
-A worker is given two FIFOs. For each number that it reads from the first, it runs that many steps
-and writes a line of their nanoseconds to the second. So all workers can start at once, and then be
-measured alone, in short alternating turns which the machine's drift affects alike.
+A worker is given two FIFOs, and first writes a line with its pid to the second. For each number
+that it then reads from the first, it runs that many steps and writes a line of their nanoseconds.
+So all workers can start at once, and then be measured alone, in short alternating turns which the
+machine's drift affects alike.
 """
 
 import contextlib
@@ -72,6 +73,8 @@ class Worker:
     def __init__(self, bench: Bench, command: list[str], tool: str, **variables: str) -> None:
         self.bench = bench
         self.tool = tool
+        self.unread = b""
+        self.pid = 0  # of the program, which a tool may have started
         self.directory = Path(tempfile.mkdtemp(prefix=f"{tool}-", dir=bench.directory))
         self.trace = self.directory / "trace"
         if tool in GPUTRACE_TIMINGS:
@@ -105,23 +108,33 @@ class Worker:
 
     def answer(self) -> list[int]:
         deadline = time.monotonic() + REPLY_TIMEOUT_SECONDS
-        line = b""
-        while not line.endswith(b"\n"):
+        while b"\n" not in self.unread:
             if select.select([self.replies], [], [], POLL_SECONDS)[0]:
-                line += self.replies.read(select.PIPE_BUF)
+                self.unread += self.replies.read(select.PIPE_BUF)
             elif self.process.poll() is not None or time.monotonic() > deadline:
                 status = self.process.returncode
                 fate = "did not answer" if status is None else f"ended with status {status}"
                 log = (self.directory / "log").read_text(errors="replace")
                 raise WorkerError(f"{self.process.args!r} {fate}:\n{log[-LOG_TAIL_CHARACTERS:]}")
+        line, self.unread = self.unread.split(b"\n", 1)
         return [int(word) for word in line.split()]
+
+    def wait_until_warm(self) -> None:
+        """For the pid, and the answer to the first request."""
+        [self.pid] = self.answer()
+        self.answer()
+
+    def pin(self, cpus: list[int]) -> None:
+        for thread in os.listdir(f"/proc/{self.pid}/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cpus)
 
     def run(self, steps: int) -> list[int]:
         self.ask(steps)
         return self.answer()
 
     def resident_bytes(self, field: str = "VmRSS") -> int:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) * 1024
 
     def trace_bytes(self) -> int:

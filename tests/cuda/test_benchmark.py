@@ -22,6 +22,7 @@ def step():
 if os.environ.get("WORKER_PROFILER") == "kernels":
     step = lambda: [1000, 1000, 1000, 5000]
 with open(sys.argv[1]) as turns, open(sys.argv[2], "w") as replies:
+    print(os.getpid(), file=replies, flush=True)
     for line in turns:
         print(*(number for _ in range(int(line)) for number in step()), file=replies, flush=True)
 """
@@ -51,7 +52,7 @@ def test_a_failing_worker_does_not_stop_the_others(benchmark):
         "--workloads launch-bound --tools gputrace off torch.profiler --rounds 2 --copies 1"
     )
     assert [row[1] for row in rows[2:]] == ["untraced", "gputrace", "off"]
-    assert rows[2][3] == "1.000"
+    assert (rows[2][3], rows[2][-1]) == ("1.000", "2")
     assert status == 1
     assert "this worker has no torch" in messages
 
