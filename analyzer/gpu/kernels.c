@@ -34,13 +34,15 @@ static int group_compare(const void *a, const void *b)
     return order ? order : strcmp(first->label, second->label);
 }
 
+// The runtime of CUDA 11 loads code by a private route. nvcc puts a kernel and the host function
+// that launches it in one file, so there the caller stands in.
 const char *site_library(const struct site *site)
 {
     const struct kernel_code *code = site->code;
     return !code          ? NULL
            : code->file   ? code->file
            : code->object ? object_tidy_path(site->process, code->object)
-                          : NULL;
+                          : site_caller_library(site);
 }
 
 // A site whose library is unknown joins the first kernel of its name.

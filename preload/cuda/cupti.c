@@ -74,6 +74,7 @@ static bool library_bind(void *library)
         .next_record = dynamic_function(map, "cuptiActivityGetNextRecord"),
         .dropped_count = dynamic_function(map, "cuptiActivityGetNumDroppedRecords"),
         .set_attribute = dynamic_function(map, "cuptiActivitySetAttribute"),
+        .finalize = dynamic_function(map, "cuptiFinalize"),
         .graph_node_id = dynamic_function(map, "cuptiGetGraphNodeId"),
         .enable_driver_call = dynamic_function(map, "cuptiActivityEnableDriverApi"),
     };

@@ -21,6 +21,7 @@ extern struct cupti {
     __typeof__(cuptiActivityGetNumDroppedRecords) *dropped_count;
     // These may be NULL.
     __typeof__(cuptiActivitySetAttribute) *set_attribute;
+    __typeof__(cuptiFinalize) *finalize;
     __typeof__(cuptiGetGraphNodeId) *graph_node_id;
     CUptiResult (*enable_driver_call)(CUpti_CallbackId id, uint8_t enable); // from CUDA 12.5
 } cupti;

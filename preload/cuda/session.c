@@ -122,8 +122,8 @@ static void exit_handle(void)
     }
 }
 
-// Nsight and the sanitizers attach through these, with a CUPTI of their own that we cannot see.
-static const char *outer_tool(void)
+// Nsight and the sanitizers attach through these, with a CUPTI of their own.
+const char *session_outer_tool(void)
 {
     if (settings_variable("NSYS_PROFILING_SESSION_ID"))
         return "Nsight Systems is attached";
@@ -135,8 +135,8 @@ static const char *outer_tool(void)
 static void timing_start(void)
 {
     timing_lock();
-    if (outer_tool())
-        timing_lend(outer_tool(), false);
+    if (session_outer_tool())
+        timing_lend(session_outer_tool(), false);
     windows_open();
     timing_unlock();
 }

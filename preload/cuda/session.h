@@ -12,5 +12,7 @@ void session_open_ring(void);
 void session_after_fork(void);
 // Whether CUDA had started in an ancestor, so that CUPTI must be left alone.
 bool session_was_forked(void);
+// Why CUPTI belongs to a tool around the program, or NULL.
+const char *session_outer_tool(void);
 // Collects what CUPTI still holds and writes every event. Waits a bounded time.
 void session_end(void);

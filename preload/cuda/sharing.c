@@ -28,7 +28,7 @@ static bool guest_enter(void)
 {
     if (!guard_enter())
         return false;
-    if (session_was_forked()) {
+    if (session_was_forked() || session_outer_tool()) {
         guard_leave();
         return false;
     }
@@ -42,13 +42,22 @@ static void guest_leave(void)
     guard_leave();
 }
 
+// False if the guest has a copy of its own, as Proton does.
+static bool guest_shares_copy(const struct entry *entry)
+{
+    if (cupti_adopt(entry->real))
+        return true;
+    guest.keeps_cupti = true;
+    timing_detach("the program started a profiler with another copy of CUPTI");
+    return false;
+}
+
 // False if the call is none of our business.
 static bool guest_welcome(const struct entry *entry)
 {
     if (!guest_enter())
         return false;
-    bool same_copy = cupti_adopt(entry->real);
-    guest.keeps_cupti |= !same_copy;
+    bool same_copy = guest_shares_copy(entry);
     guest.last_call_ns = clock_now_ns();
     guest.calls++;
     timing_lend("the program started a profiler of its own", true);
@@ -154,6 +163,16 @@ static uint64_t flush_handle(struct entry *entry, const struct arguments *argume
     return result;
 }
 
+// We hold no subscription, so this concerns us only as another copy's first call.
+static uint64_t subscribe_handle(struct entry *entry, const struct arguments *arguments)
+{
+    if (guest_enter()) {
+        guest_shares_copy(entry);
+        guest_leave();
+    }
+    return entry_forward(entry, arguments);
+}
+
 // This is called from within CUPTI's own callbacks, where we may not flush.
 static uint64_t finalize_handle(struct entry *entry, const struct arguments *arguments)
 {
@@ -181,6 +200,8 @@ entry_handler *sharing_handler(const char *symbol)
         {"cuptiActivityDisableContext", disable_handle},
         {"cuptiActivitySetAttribute", setting_handle},
         {"cuptiActivityFlushAll", flush_handle},
+        {"cuptiSubscribe", subscribe_handle},
+        {"cuptiSubscribe_v2", subscribe_handle},
         {"cuptiFinalize", finalize_handle},
     };
     for (size_t i = 0; symbol[2] == 'p' && i < sizeof WATCHED / sizeof *WATCHED; i++)

@@ -96,11 +96,13 @@ static bool step_succeeded(CUptiResult result, const char *call)
 }
 
 // A call's record carries the id that joins it to its work. Before CUDA 12.5 they come only for
-// all calls at once, which costs several times as much.
+// all calls at once, which costs several times as much, and a call that the runtime makes is
+// reported only as the runtime's.
 static CUptiResult calls_switch(bool on)
 {
+    __typeof__(cupti.enable) kind_switch = on ? cupti.enable : cupti.disable;
     if (!cupti.enable_driver_call)
-        return (on ? cupti.enable : cupti.disable)(CUPTI_ACTIVITY_KIND_DRIVER);
+        return kind_switch(CUPTI_ACTIVITY_KIND_DRIVER) ?: kind_switch(CUPTI_ACTIVITY_KIND_RUNTIME);
     CUptiResult best = CUPTI_ERROR_NOT_SUPPORTED;
     for (CUpti_CallbackId id = 1; id < ACTIVITY_MAX_CALL_IDS; id++) {
         if (!activity_call_gives_work(CUPTI_CB_DOMAIN_DRIVER_API, id))
@@ -198,6 +200,16 @@ void timing_lend(const char *why, bool may_call)
         timing.lent_why = why;
         timing_note_shared(false);
     }
+}
+
+// cuptiFinalize is not safe while another thread is inside CUDA, but without it the other copy is
+// sure to be refused.
+void timing_detach(const char *why)
+{
+    bool attached = timing.registered;
+    timing_lend(why, true);
+    if (attached && cupti.finalize)
+        cupti.finalize();
 }
 
 void timing_note_shared(bool shared)

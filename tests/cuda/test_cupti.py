@@ -41,7 +41,9 @@ def test_a_cupti_that_reports_nothing(fake_cuda):
 
 @pytest.mark.parametrize("variable", ["CUDA_INJECTION64_PATH", "NSYS_PROFILING_SESSION_ID"])
 def test_a_tool_around_us_wins(fake_cuda, variable):
-    assert_only_counted(fake_cuda.image(TEN, **{variable: 1}), FORMAT.TIMING_YIELDED, "attached")
+    result = fake_cuda.trace(f"cupti {CUPTI}; profile {{ {TEN} }}", {variable: 1})
+    assert result.stdout == "profiled 10 kernels\n"
+    assert_only_counted(*cuda_images(result.trace), FORMAT.TIMING_YIELDED, "attached")
 
 
 def test_timing_off_does_not_open_cupti(fake_cuda):
@@ -70,9 +72,10 @@ def test_drops_are_counted(fake_cuda):
     assert drops == [(4, FORMAT.DROP_BY_CUPTI)]
 
 
-def test_an_old_cupti_joins_kernels_too(fake_cuda):
+@pytest.mark.parametrize("runtime", [0, 1], ids=["driver-calls", "runtime-calls"])
+def test_an_old_cupti_joins_kernels_too(fake_cuda, runtime):
     script = "launch a 700; alloc device; stream 1; capture { launch b 900 }; replay; wait"
-    image = fake_cuda.image(script, GPUTRACE_CUPTI=OLD_CUPTI)
+    image = fake_cuda.image(script, GPUTRACE_CUPTI=OLD_CUPTI, FAKE_CUPTI_RUNTIME=runtime)
     kernels = image.events("KERNEL")
     assert [(event.duration_ns, event.graph_node) for event in kernels] == [(700, 0), (900, 1)]
     launch, _captured, replay = (event.correlation for event in image.events("CORRELATION"))
@@ -146,11 +149,12 @@ def test_a_profile_that_starts_behind_a_running_kernel(fake_cuda):
     assert cuda_images(result.trace)[0].timed() == {"slow": 1, "a": 10}
 
 
-def test_a_profiler_with_another_copy_of_cupti_wins(fake_cuda):
-    result = fake_cuda.trace(f"{TEN}; cupti {OLD_CUPTI}; profile {{ {TEN} }}")
+@pytest.mark.parametrize("profiler", ["profile { %s }", "subscribe { profile { %s } }"])
+def test_a_profiler_with_another_copy_of_cupti_wins(fake_cuda, profiler):
+    result = fake_cuda.trace(f"{TEN}; cupti {OLD_CUPTI}; {profiler % TEN}")
     assert result.stdout == "profiled 10 kernels\n"
     [image] = cuda_images(result.trace)
-    assert image.launched() == {"a": 20}
+    assert (image.launched(), image.timed()) == ({"a": 20}, {"a": 10})
     assert image.timing_states() == [FORMAT.TIMING_ON, FORMAT.TIMING_YIELDED]
 
 

@@ -250,3 +250,19 @@ def test_relro_is_read_only_again(work, fake_cuda):
     untraced = work.run([program], fake_cuda.env(), status=0).stdout
     assert "r--p" in untraced
     assert work.trace([program], fake_cuda.env(), status=0).stdout == untraced
+
+
+def test_code_that_is_loaded_by_a_private_route_counts_for_its_launcher(work, fake_cuda):
+    """As the runtime of CUDA 11 loads it. A look-up in RTLD_NEXT is not redirected."""
+    main = """
+        #include <dlfcn.h>
+        int main() {
+            int (*load)() = dlsym(RTLD_NEXT, "cuModuleLoadData");
+            return start() || load(&module, "hidden 1000") ||
+                   cuModuleGetFunction(&function, module, "hidden") || launch(cuLaunchKernel);
+        }
+    """
+    program = work.program("program", LAUNCH_ONCE + main, *LINK_DRIVER)
+    trace = work.trace([program], fake_cuda.env(), status=0).trace
+    assert cuda_images(trace)[0].kernels[0]["object"] is None
+    assert work.json("kernels", trace)["kernels"][0]["library"] == str(program)

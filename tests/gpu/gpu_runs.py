@@ -126,6 +126,8 @@ def workloads():
         ),
         "jax-profiler": python("jax_profiler.py", env=small_jax),
         "proton": python("with_proton.py"),
+        "jax-profiler-untraced": python("jax_profiler.py", env=small_jax, traced=False),
+        "proton-untraced": python("with_proton.py", traced=False),
         "inside-nsys": inside_nsys(native(EXAMPLES / "black_scholes.cu")),
         "data-loader": python("data_loader.py"),
         "known-lines": python("known_lines.py"),

@@ -244,9 +244,9 @@ def test_capture_times_graphs_that_were_made_long_before(runs):
     assert gpu["state"] == "busy"
 
 
-@each(["jax-profiler", "proton"])
+@each(["jax-profiler", "proton"], "-untraced")
 def test_another_profiler_gets_its_kernels(runs):
-    assert runs[0].facts("profiled")[0]["profiled"] == 100
+    assert [run.facts("profiled")[0]["profiled"] for run in runs] == [100, 100]
     [image] = runs[0].images
     assert image.launched().total() >= 200
     assert image.timed() == image.launched() or FORMAT.TIMING_YIELDED in image.timing_states()

@@ -51,15 +51,19 @@ int fake_failure(const char *symbol)
     return 0;
 }
 
-void fake_observe(const struct observer *new_observer)
+bool fake_observe(const struct observer *new_observer)
 {
+    if (observer && new_observer && observer != new_observer)
+        return false;
     observer = new_observer;
+    return true;
 }
 
 void observe_work(const struct work *work)
 {
-    if (observer)
-        observer->work_queued(work);
+    const struct observer *attached = observer;
+    if (attached)
+        attached->work_queued(work);
 }
 
 static bool needs_init(uint32_t callback_id)
@@ -84,8 +88,9 @@ CUresult call_begin(const char *symbol, uint32_t callback_id, bool per_thread)
 CUresult call_end(CUresult result)
 {
     struct call call = current_call;
-    if (observer)
-        observer->call_returned(&call, result);
+    const struct observer *attached = observer;
+    if (attached)
+        attached->call_returned(&call, result);
     errno = result ? ENOTTY : call.caller_errno;
     return result;
 }

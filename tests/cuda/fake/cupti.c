@@ -38,7 +38,7 @@ static _Atomic bool kinds[CUPTI_ACTIVITY_KIND_COUNT], functions[CUPTI_DRIVER_TRA
 static _Atomic size_t dropped;
 static _Atomic long to_drop;
 static _Atomic bool subscribed;
-static bool mute;
+static bool mute, in_runtime;
 static pid_t owner;
 static __thread bool in_callback;
 
@@ -88,6 +88,7 @@ static size_t record_size(CUpti_ActivityKind kind)
         [CUPTI_ACTIVITY_KIND_MEMSET] = sizeof(CUpti_ActivityMemset4),
         [CUPTI_ACTIVITY_KIND_JIT] = sizeof(CUpti_ActivityJit2),
         [CUPTI_ACTIVITY_KIND_DRIVER] = sizeof(CUpti_ActivityAPI),
+        [CUPTI_ACTIVITY_KIND_RUNTIME] = sizeof(CUpti_ActivityAPI),
     };
     return SIZES[kind];
 }
@@ -119,10 +120,11 @@ static void append(const void *record, uint64_t finished_ns)
 
 static void call_returned(const struct call *call, CUresult result)
 {
-    if (!request_buffer || !(kinds[CUPTI_ACTIVITY_KIND_DRIVER] || functions[call->callback_id]))
+    CUpti_ActivityKind kind = in_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
+    if (!request_buffer || !(kinds[kind] || functions[call->callback_id]))
         return;
     CUpti_ActivityAPI record = {
-        .kind = CUPTI_ACTIVITY_KIND_DRIVER,
+        .kind = kind,
         .cbid = call->callback_id,
         .start = timestamp(call->start_ns),
         .end = timestamp(now_ns()),
@@ -232,13 +234,14 @@ static void *deliver_full_buffers(void *unused)
     return NULL;
 }
 
+static const struct observer OBSERVER = {call_returned, work_queued};
+
 static void start(void)
 {
-    static const struct observer OBSERVER = {call_returned, work_queued};
     owner = getpid();
     to_drop = setting("FAKE_CUPTI_DROPS", 0);
     mute = setting("FAKE_CUPTI_MUTE", 0);
-    fake_observe(&OBSERVER);
+    in_runtime = VERSION < CUPTI_API_VERSION && setting("FAKE_CUPTI_RUNTIME", 0);
     pthread_t worker;
     pthread_create(&worker, NULL, deliver_full_buffers, NULL);
 }
@@ -256,6 +259,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     REFUSE_IF_CHOSEN();
+    if (!fake_observe(&OBSERVER))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     complete_buffer = complete;
     request_buffer = request;
     pthread_once(&started, start);
@@ -368,7 +373,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                            void *data)
 {
-    if (subscribed)
+    if (subscribed || !fake_observe(&OBSERVER))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscribed = true;
     return CUPTI_SUCCESS;
@@ -377,5 +382,12 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     subscribed = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize(void)
+{
+    require(!buffers, "finalized before a flush");
+    fake_observe(NULL);
     return CUPTI_SUCCESS;
 }

@@ -49,7 +49,8 @@ struct observer {
     void (*work_queued)(const struct work *work);
 };
 
-EXPORT void fake_observe(const struct observer *observer);
+// The driver serves one CUPTI at a time: false while another is attached. NULL detaches.
+EXPORT bool fake_observe(const struct observer *observer);
 // The result that FAKE_CUDA_FAIL chooses for this call of a driver or CUPTI function, or 0.
 EXPORT int fake_failure(const char *symbol);
 
