@@ -20,11 +20,16 @@ TARGET_MEGABYTES = 10
 TARGET_SECONDS = 2
 
 
-def open_seconds(browser: Browser, page: Path, view: str) -> float:
-    """From asking for the file until the view has been drawn."""
-    start = time.perf_counter()
-    browser.open(page, view)
-    return time.perf_counter() - start
+def opening(browser: Browser, page: Path, view: str, runs: int) -> tuple[float, float]:
+    """Median seconds from asking for the file until the view is drawn: wall, and the tab's CPU."""
+    wall, cpu = [], []
+    for _ in range(runs):
+        start = time.perf_counter()
+        browser.open(page, view)
+        wall.append(time.perf_counter() - start)
+        metrics = browser.send("Performance.getMetrics")["metrics"]
+        cpu += [metric["value"] for metric in metrics if metric["name"] == "ThreadTime"]
+    return statistics.median(wall), statistics.median(cpu)
 
 
 def measure(build: Path, scratch: Path, kernels: int, runs: int) -> bool:
@@ -36,17 +41,12 @@ def measure(build: Path, scratch: Path, kernels: int, runs: int) -> bool:
     writing = time.perf_counter() - start
     megabytes = page.stat().st_size / 1e6
     browser = Browser(scratch / "profile")
-    summary, timeline = (
-        statistics.median(open_seconds(browser, page, view) for _ in range(runs))
-        for view in ("summary", "timeline")
-    )
+    browser.send("Performance.enable", timeDomain="threadTicks")
+    views = [opening(browser, page, view, runs) for view in ("summary", "timeline")]
     browser.close()
-    print(
-        f"| {kernels:,} | {writing:.1f} s | {megabytes:.1f} MB | {summary:.2f} s "
-        f"| {timeline:.2f} s |",
-        flush=True,
-    )
-    is_quick = max(summary, timeline) <= TARGET_SECONDS
+    times = " | ".join(f"{wall:.2f} s ({cpu:.2f} s)" for wall, cpu in views)
+    print(f"| {kernels:,} | {writing:.1f} s | {megabytes:.1f} MB | {times} |", flush=True)
+    is_quick = all(wall <= TARGET_SECONDS for wall, _ in views)
     return megabytes <= TARGET_MEGABYTES and is_quick and not browser.problems
 
 

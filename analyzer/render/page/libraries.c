@@ -10,8 +10,8 @@
 
 static json_t *library_json(json_t *listed)
 {
-    static const char *const KEYS[] = {"path", "requested_as", "requester",
-                                       "rule", "package",      "unloaded"};
+    static const char *const KEYS[] = {"path",    "requested_as", "requester", "rule",
+                                       "package", "unloaded",     "basis"};
     json_t *library = json_object();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         json_object_set(library, KEYS[i], json_object_get(listed, KEYS[i]));

@@ -106,6 +106,7 @@ interface Library {
   rule: string | null;
   package: string | null;
   unloaded: boolean;
+  basis: "observed" | "replayed";
 }
 
 interface LibraryGroup {
