@@ -1,6 +1,7 @@
 """Measures what gputrace and its peers cost a program, and prints Markdown tables. Needs a GPU."""
 
 import argparse
+import itertools
 import os
 import random
 import statistics
@@ -29,6 +30,17 @@ NATIVE_STEP_KERNELS = 50_000  # as in launches.cu
 WARM_UP_STEPS = 3
 FEWEST_ROUNDS = 4
 PINNED_CPUS = 4
+ALL_CPUS = sorted(os.sched_getaffinity(0))
+TIMING_HEADING = [
+    "Workload",
+    "Tool",
+    "Median",
+    "÷ untraced",
+    "Quartiles",
+    "Means",
+    "Added ÷ nsys's",
+    "Rounds",
+]
 GROWTH_STEPS = 300
 PROFILED_STEPS = 50
 MEMORY_KERNELS = 40_000_000
@@ -69,8 +81,9 @@ def command_of(bench: Bench, name: str) -> list[str]:
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for row in [heading, ["---"] * len(heading), *rows]:
-        print("|", " | ".join(row), "|")
+    """Each row is printed as soon as it is known."""
+    for row in itertools.chain([heading, ["---"] * len(heading)], rows):
+        print("|", " | ".join(row), "|", flush=True)
     print(flush=True)
 
 
@@ -121,10 +134,10 @@ class Run:
             return False
         return True
 
-    def start(self, name: str, tool: str, **variables: str) -> Worker:
+    def start(self, name: str, tool: str, steps: int = WARM_UP_STEPS, **variables: str) -> Worker:
         worker = Worker(self.bench, command_of(self.bench, name), tool, **variables)
         self.workers.append(worker)
-        worker.ask(WARM_UP_STEPS)
+        worker.ask(steps)
         return worker
 
     def start_team(self, name: str, tools: list[str] | None, copies: int | None) -> list[Worker]:
@@ -152,44 +165,38 @@ class Run:
             number += 1
         return timings if len(timings.get("untraced", {})) == number else {}
 
-    def compare(self, teams: dict[str, list[Worker]], rounds: int | None, cpus: list[int]) -> None:
-        ready = {
-            name: [worker for worker in team if self.attempt(worker.wait_until_warm)]
-            for name, team in teams.items()
-        }
-        rows: list[list[str]] = []
-        for name, team in ready.items():
-            progress(f"timing {name}")
-            # Cores differ, and a process that wanders among them varies by tens of percent.
-            for worker in team if WORKLOADS[name].pinned else []:
-                worker.pin(cpus)
-            if timings := self.take_turns(name, team, rounds):
-                rows += timing_rows(name, timings)
-        heading = [
-            "Workload",
-            "Tool",
-            "Median",
-            "÷ untraced",
-            "Quartiles",
-            "Means",
-            "Added ÷ nsys's",
-            "Rounds",
-        ]
-        print_table(heading, rows)
+    def warm(self, team: list[Worker]) -> list[Worker]:
+        return [worker for worker in team if self.attempt(worker.wait_until_warm)]
 
-    def accuracy(self) -> None:
+    def compare(
+        self, teams: dict[str, list[Worker]], rounds: int | None, cpus: list[int]
+    ) -> Iterable[list[str]]:
+        for name, team in teams.items():
+            progress(f"timing {name}, at a load average of {os.getloadavg()[0]:.1f}")
+            # Cores differ, and a process that wanders among them varies by tens of percent.
+            for worker in team:
+                worker.pin(cpus if WORKLOADS[name].pinned else ALL_CPUS)
+            if timings := self.take_turns(name, team, rounds):
+                yield from timing_rows(name, timings)
+
+    def start_accuracy(self) -> list[Worker]:
+        """These take no step yet: while others have the GPU, kernels seem longer than they are."""
+        tools = ["gputrace", "gputrace", "sampled"]
+        traced = [self.start("launch-bound", tool, 0) for tool in tools]
+        return [*traced, self.start("launch-bound", "untraced", 0, WORKER_PROFILER="kernels")]
+
+    def accuracy(self, team: list[Worker]) -> None:
         """Start-up is taken out, as the difference between a long trace and a short one."""
         progress("measuring growth and accuracy")
-        short, long, sampled = (
-            self.start("launch-bound", tool) for tool in ["gputrace", "gputrace", "sampled"]
-        )
-        profiled = self.start("launch-bound", "untraced", WORKER_PROFILER="kernels")
-        for worker in [short, long, sampled, profiled]:
-            worker.wait_until_warm()
+        short, long, sampled, profiled = team
+        for worker in team:
+            worker.ask(WARM_UP_STEPS)
+        for worker in team:
+            worker.answer()
         long.run(GROWTH_STEPS)
         sampled.run(GROWTH_STEPS)
         reference = profiled.run(PROFILED_STEPS)
-        finish([short, long, sampled, profiled])
+        finish(team)
 
         def further(key: str) -> float:
             first, last = (
@@ -264,13 +271,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--workloads", nargs="+", choices=parts, default=parts)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, help="untraced always runs")
     parser.add_argument("--rounds", type=positive, help="default: as many as fit a set time")
-    allowed = sorted(os.sched_getaffinity(0))
     parser.add_argument(
         "--cpus",
         nargs="+",
         type=int,
-        choices=allowed,
-        default=allowed[-PINNED_CPUS:],
+        choices=ALL_CPUS,
+        default=ALL_CPUS[-PINNED_CPUS:],
         metavar="CPU",
         help="pin the timed workers to these; default: %(default)s",
     )
@@ -282,6 +288,28 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def measure(run: Run, options: argparse.Namespace) -> None:
+    """Memory is measured while the other workers start, on CPUs that they leave free."""
+    progress("starting the workers")
+    os.sched_setaffinity(0, set(ALL_CPUS) - set(options.cpus) or ALL_CPUS)
+    teams = {
+        name: run.start_team(name, options.tools, options.copies)
+        for name in WORKLOADS
+        if name in options.workloads
+    }
+    accuracy = run.start_accuracy() if "accuracy" in options.workloads else []
+    os.sched_setaffinity(0, options.cpus)
+    if "memory" in options.workloads:
+        run.attempt(run.memory)
+    os.sched_setaffinity(0, ALL_CPUS)
+    teams = {name: run.warm(team) for name, team in teams.items()}
+    accuracy_is_ready = accuracy and run.warm(accuracy) == accuracy
+    if teams:
+        print_table(TIMING_HEADING, run.compare(teams, options.rounds, options.cpus))
+    if accuracy_is_ready:
+        run.attempt(run.accuracy, accuracy)
+
+
 def main() -> int:
     options = parse_options()
     with tempfile.TemporaryDirectory() as temporary:
@@ -289,17 +317,7 @@ def main() -> int:
         directory.mkdir(parents=True, exist_ok=True)
         run = Run(Bench(options.build.resolve(), directory))
         try:
-            if names := [name for name in WORKLOADS if name in options.workloads]:
-                progress("starting the workers")
-                teams = {
-                    name: run.start_team(name, options.tools, options.copies) for name in names
-                }
-                run.compare(teams, options.rounds, options.cpus)
-                finish(run.workers)
-            if "accuracy" in options.workloads:
-                run.attempt(run.accuracy)
-            if "memory" in options.workloads:
-                run.attempt(run.memory)
+            measure(run, options)
         finally:
             finish(run.workers)
     return int(run.failed)

@@ -56,7 +56,7 @@ def timed(step: Callable[[], object]) -> int:
 
 def take_turn(step: Callable[[], object], steps: int, profiler: str | None) -> list[int]:
     """Each step's nanoseconds. The profiler `kernels` gives each kernel's instead."""
-    if profiler == "kernels":
+    if profiler == "kernels" and steps:
         with profile(activities=[ProfilerActivity.CUDA]) as recording:
             take_turn(step, steps, None)
         return [
@@ -66,7 +66,9 @@ def take_turn(step: Callable[[], object], steps: int, profiler: str | None) -> l
             and not event.name().startswith(("Memcpy", "Memset"))
         ]
     # Starting and stopping the profiler, which can take seconds, is not counted against it.
-    with profile(with_stack=profiler == "stacks") if profiler else contextlib.nullcontext():
+    with (
+        profile(with_stack=profiler == "stacks") if profiler and steps else contextlib.nullcontext()
+    ):
         return [timed(step) for _ in range(steps)]
 
 

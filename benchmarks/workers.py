@@ -125,9 +125,9 @@ class Worker:
         self.answer()
 
     def pin(self, cpus: list[int]) -> None:
-        for thread in os.listdir(f"/proc/{self.pid}/task"):
+        for thread in Path(f"/proc/{self.pid}/task").glob("*"):
             with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread), cpus)
+                os.sched_setaffinity(int(thread.name), cpus)
 
     def run(self, steps: int) -> list[int]:
         self.ask(steps)
