@@ -19,6 +19,8 @@
 #define RUNTIME_STEM "libcudart.so."
 
 struct cupti cupti;
+// Set once `cupti` is complete. A forked child keeps it.
+static _Atomic bool attached;
 
 // What the mapped objects tell about where to look. Guarded by the timing lock, like the rest.
 static struct {
@@ -74,7 +76,7 @@ static bool library_bind(void *library)
         .next_record = dynamic_function(map, "cuptiActivityGetNextRecord"),
         .dropped_count = dynamic_function(map, "cuptiActivityGetNumDroppedRecords"),
         .set_attribute = dynamic_function(map, "cuptiActivitySetAttribute"),
-        .finalize = dynamic_function(map, "cuptiFinalize"),
+        .map = map,
         .graph_node_id = dynamic_function(map, "cuptiGetGraphNodeId"),
         .enable_driver_call = dynamic_function(map, "cuptiActivityEnableDriverApi"),
     };
@@ -187,4 +189,20 @@ bool cupti_adopt(const void *function)
     if (!cupti.version)
         return library_open(theirs.dli_fname, true);
     return dladdr(cupti.flush, &ours) && ours.dli_fbase == theirs.dli_fbase;
+}
+
+void cupti_note_attached(void)
+{
+    attached = true;
+}
+
+void *cupti_counterpart(const struct link_map *other, const char *symbol)
+{
+    if (!attached || other == cupti.map)
+        return NULL;
+    __typeof__(cuptiGetVersion) *get_version = dynamic_function(other, "cuptiGetVersion");
+    uint32_t version;
+    if (!get_version || get_version(&version) != CUPTI_SUCCESS || version > cupti.version)
+        return NULL;
+    return dynamic_function(cupti.map, symbol);
 }

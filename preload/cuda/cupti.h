@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cupti.h>
+#include <link.h>
 #include <stdbool.h>
 
 #define CUPTI_PATH_BYTES 1024
@@ -9,6 +10,7 @@
 // Written once. A forked child does not use it.
 extern struct cupti {
     uint32_t version; // 0 until a copy is open
+    const struct link_map *map;
     char path[CUPTI_PATH_BYTES];
     __typeof__(cuptiGetResultString) *result_string;
     __typeof__(cuptiGetTimestamp) *timestamp;
@@ -21,7 +23,6 @@ extern struct cupti {
     __typeof__(cuptiActivityGetNumDroppedRecords) *dropped_count;
     // These may be NULL.
     __typeof__(cuptiActivitySetAttribute) *set_attribute;
-    __typeof__(cuptiFinalize) *finalize;
     __typeof__(cuptiGetGraphNodeId) *graph_node_id;
     CUptiResult (*enable_driver_call)(CUpti_CallbackId id, uint8_t enable); // from CUDA 12.5
 } cupti;
@@ -31,3 +32,9 @@ extern struct cupti {
 bool cupti_open(const char **why);
 // Opens the copy that holds this function, unless one is open. False if another copy is.
 bool cupti_adopt(const void *function);
+// Our copy is about to attach to the driver, which then refuses any other, even after
+// cuptiFinalize.
+void cupti_note_attached(void);
+// Needs no lock. What a program should get that asks `other` for this function: ours if ours is
+// attached and no older, and otherwise NULL.
+void *cupti_counterpart(const struct link_map *other, const char *symbol);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "preload/arch/arch.h"
+#include "preload/cuda/cupti.h"
 #include "preload/cuda/lookups.h"
 #include "preload/loader/dynamic.h"
 #include "preload/loader/linkmap.h"
@@ -29,8 +30,23 @@ bool imports_may_substitute(const char *symbol)
     return lookup_role(symbol) != ROLE_OTHER;
 }
 
+// Proton opens a CUPTI of its own, which the driver would refuse because of ours.
+static void *cupti_unify(const char *symbol, void *address, const void *caller)
+{
+    journal_lock();
+    const struct object *holder = objects_at_address(address);
+    bool is_wanted =
+        object_role(holder) == ROLE_CUPTI && object_role(objects_at_address(caller)) == ROLE_OTHER;
+    const struct link_map *other = is_wanted ? holder->map : NULL; // the caller keeps it mapped
+    journal_unlock();
+    void *ours = other ? cupti_counterpart(other, symbol) : NULL;
+    return ours ? ours : address;
+}
+
 void *imports_substitute(const char *symbol, void *address, const void *caller)
 {
+    if (strncmp(symbol, "cupti", strlen("cupti")) == 0)
+        address = cupti_unify(symbol, address, caller);
     enum object_role role = lookup_role(symbol);
     if (role == ROLE_OTHER)
         return address;

@@ -42,13 +42,13 @@ static void guest_leave(void)
     guard_leave();
 }
 
-// False if the guest has a copy of its own, as Proton does.
+// False if the guest has a copy of its own that ours could not stand in for.
 static bool guest_shares_copy(const struct entry *entry)
 {
     if (cupti_adopt(entry->real))
         return true;
     guest.keeps_cupti = true;
-    timing_detach("the program started a profiler with another copy of CUPTI");
+    timing_lend("the program started a profiler with another copy of CUPTI", true);
     return false;
 }
 

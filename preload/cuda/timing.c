@@ -131,6 +131,7 @@ static bool records_prepare(void)
         timing.broken = true;
         return false;
     }
+    cupti_note_attached();
     graph_node_id = cupti.graph_node_id;
     buffers_use(BUFFERS_OURS);
     timing.registered = step_succeeded(buffers_register(), "cuptiActivityRegisterCallbacks");
@@ -200,16 +201,6 @@ void timing_lend(const char *why, bool may_call)
         timing.lent_why = why;
         timing_note_shared(false);
     }
-}
-
-// cuptiFinalize is not safe while another thread is inside CUDA, but without it the other copy is
-// sure to be refused.
-void timing_detach(const char *why)
-{
-    bool attached = timing.registered;
-    timing_lend(why, true);
-    if (attached && cupti.finalize)
-        cupti.finalize();
 }
 
 void timing_note_shared(bool shared)

@@ -27,8 +27,6 @@ void timing_stop(void);
 // Leaves CUPTI to another profiler until timing_reclaim. `why` completes "not timed because".
 // With `may_call` false, CUPTI is being shut down and must not be touched.
 void timing_lend(const char *why, bool may_call);
-// The same for a profiler with another copy of CUPTI: the driver serves one copy at a time.
-void timing_detach(const char *why);
 // Whether the records that the borrower asked for are enough for us too.
 void timing_note_shared(bool shared);
 void timing_reclaim(void);

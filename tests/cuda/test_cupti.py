@@ -154,7 +154,14 @@ def test_a_profiler_with_another_copy_of_cupti_wins(fake_cuda, profiler):
     result = fake_cuda.trace(f"{TEN}; cupti {OLD_CUPTI}; {profiler % TEN}")
     assert result.stdout == "profiled 10 kernels\n"
     [image] = cuda_images(result.trace)
-    assert (image.launched(), image.timed()) == ({"a": 20}, {"a": 10})
+    assert image.launched() == image.timed() == {"a": 20}
+
+
+def test_a_newer_copy_is_not_replaced_and_works_with_timing_off(fake_cuda):
+    script = f"{TEN}; cupti {CUPTI}; profile {{ {TEN} }}"
+    result = fake_cuda.trace(script, {"GPUTRACE_CUPTI": OLD_CUPTI, "GPUTRACE_TIMING": "off"})
+    assert result.stdout == "profiled 10 kernels\n"
+    [image] = cuda_images(fake_cuda.trace(script, {"GPUTRACE_CUPTI": OLD_CUPTI}, status=None).trace)
     assert image.timing_states() == [FORMAT.TIMING_ON, FORMAT.TIMING_YIELDED]
 
 

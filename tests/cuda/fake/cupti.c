@@ -384,10 +384,3 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
     subscribed = false;
     return CUPTI_SUCCESS;
 }
-
-CUptiResult cuptiFinalize(void)
-{
-    require(!buffers, "finalized before a flush");
-    fake_observe(NULL);
-    return CUPTI_SUCCESS;
-}
