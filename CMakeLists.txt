@@ -4,6 +4,7 @@ project(gputrace VERSION 0.1.0 LANGUAGES C ASM)
 option(GPUTRACE_WERROR "Treat warnings as errors" OFF)
 option(GPUTRACE_TESTS "Build the tests, which need cmocka" OFF)
 option(GPUTRACE_STATIC "Link the analyzer as static-pie; turn off for sanitizers" ON)
+option(GPUTRACE_FUZZ "Sanitize the analyzer and build its fuzzers; needs clang and the tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -28,6 +29,12 @@ include(cmake/Install.cmake)
 # For scripts/lint: the programs that tests compile themselves are not in compile_commands.json.
 list(JOIN CUDA_INCLUDES "\n-isystem" lint_includes)
 file(WRITE ${PROJECT_BINARY_DIR}/lint-flags "-isystem${lint_includes}\n")
+
+if(GPUTRACE_FUZZ)
+  target_compile_options(analyzer PUBLIC -O1 -gline-tables-only -fno-sanitize-recover=all
+                         -fsanitize=fuzzer-no-link,address,undefined)
+  target_link_options(analyzer PUBLIC -fsanitize=address,undefined)
+endif()
 
 if(GPUTRACE_TESTS)
   set(TEST_PYTHON ${PROJECT_SOURCE_DIR}/.deps/venv/bin/python CACHE FILEPATH

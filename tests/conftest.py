@@ -1,5 +1,7 @@
 """Fixtures for every test. Importing this needs only pytest and the standard library."""
 
+import subprocess
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -24,3 +26,11 @@ def module_work(tmp_path_factory):
 def fake_cuda(work):
     """Runs scripts of CUDA calls against the fake driver, in `work`."""
     return FakeCuda(work)
+
+
+@pytest.fixture(scope="session")
+def fixed_addresses():
+    """The start of a command for sanitizers, which fail at random under Linux 6.5's wider ASLR."""
+    command = ["setarch", "--addr-no-randomize"]
+    allowed = subprocess.run([*command, "true"], check=False, capture_output=True).returncode == 0
+    return command if allowed else []

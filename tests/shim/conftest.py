@@ -21,11 +21,3 @@ def unshare():
     if subprocess.run([*command, "true"], check=False, capture_output=True).returncode:
         pytest.skip("this user may not make namespaces")
     return command
-
-
-@pytest.fixture(scope="session")
-def fixed_addresses():
-    """The start of a command for sanitizers, which fail at random under Linux 6.5's wider ASLR."""
-    command = ["setarch", "--addr-no-randomize"]
-    allowed = subprocess.run([*command, "true"], check=False, capture_output=True).returncode == 0
-    return command if allowed else []

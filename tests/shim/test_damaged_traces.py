@@ -7,7 +7,7 @@ import resource
 
 import pytest
 
-from frames import NATIVE_STACK, PYTHON_FRAME, STRING, frame, frames_split, image, record
+from support.frames import NATIVE_STACK, PYTHON_FRAME, STRING, frame, frames_split, image, record
 from twins import TOOLS
 
 MEMORY_LIMIT_BYTES = 256 << 20

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from support import BUILD, ROOT, SHIM
+from support import SHIM
+from support.build import variant_build
 from twins import DEBUG_SHIM, Twins, named, old_sysroot, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
@@ -35,13 +36,9 @@ FINDER = """
 
 
 @pytest.fixture(scope="module")
-def portable_shim(module_work):
+def portable_shim():
     """The shim linked against glibc 2.17."""
-    build = BUILD / "portable"
-    options = [f"-DGPUTRACE_SYSROOT={old_sysroot()}", f"-DPRIVATE_DEPS={BUILD / 'deps'}"]
-    module_work.run(["cmake", "-S", ROOT, "-B", build, "-G", "Ninja", *options], status=0)
-    module_work.run(["cmake", "--build", build, "--target", "shim"], status=0, timeout=600)
-    return build / "libgputrace.so"
+    return variant_build("portable", "shim", f"-DGPUTRACE_SYSROOT={old_sysroot()}") / SHIM.name
 
 
 @pytest.fixture(scope="module", params=["optimised", "debug", "portable", "glibc-2.17"])

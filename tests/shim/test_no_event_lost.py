@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from frames import frames_split
+from support.frames import frames_split
 from support.fake_cuda import CLIENT, CLIENT_LIBRARY, DRIVER, FakeCuda
 from twins import PROGRAMS, TSAN_SHIM, named, who
 

@@ -1,9 +1,19 @@
 """Where the sources and the build under test are."""
 
 import os
+import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTRACE_BUILD") or ROOT / "build").resolve()
 SHIM = BUILD / "libgputrace.so"
 GPUTRACE = BUILD / "gputrace"
+
+
+def variant_build(name, target, *options):
+    """Builds one target with other CMake options, and returns that build's directory."""
+    directory = BUILD / name
+    configure = ["cmake", "-S", ROOT, "-B", directory, "-G", "Ninja", *options]
+    subprocess.run([*configure, f"-DPRIVATE_DEPS={BUILD / 'deps'}"], check=True)
+    subprocess.run(["cmake", "--build", directory, "--target", target], check=True)
+    return directory

@@ -1,0 +1,20 @@
+// An ELF file: its dynamic section, versions, symbols and functions.
+#include "analyzer/system/elf.h"
+#include "analyzer/system/files.h"
+#include "analyzer/system/functions.h"
+#include "analyzer/system/symbols.h"
+#include "tests/fuzz/scratch.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    scratch_begin();
+    const char *path = scratch_append("library.so", data, size);
+    struct machine *machine = machine_here();
+    machine_elf(machine, path);
+    const struct symbols *symbols = machine_symbols(machine, path);
+    if (symbols)
+        list_each(import, &symbols->imports)
+            symbols_match(symbols, *import);
+    machine_function(machine, path, &machine_file(machine, path)->identity, size / 2);
+    return 0;
+}

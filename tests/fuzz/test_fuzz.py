@@ -1,0 +1,141 @@
+"""Runs each fuzzer from real files: briefly and repeatably, or for GPUTRACE_TEST_FUZZ_SECONDS."""
+
+import itertools
+import json
+import os
+import re
+import struct
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support import ROOT
+from support.build import variant_build
+from support.fake_cuda import PYTHON_PRELUDE, FakeCuda
+from support.frames import HEADER, fields, frames_split
+
+SECONDS = float(os.environ.get("GPUTRACE_TEST_FUZZ_SECONDS", "0"))
+# The analyzer frees little before it exits, so a long run is many short ones.
+INPUTS_PER_RUN = 3000
+LIMITS = ["-timeout=20", "-malloc_limit_mb=256", "-rss_limit_mb=4096"]
+PIECE_FILE_NAME, PIECE_BYTES = 0, 3
+COMMAND_COUNT = len(re.findall(r'\{"[a-z]', (ROOT / "tests/fuzz/trace.c").read_text()))
+CUDA_SCRIPT = """
+    repeat 3 { launch scale 2000; launch add; copy to-host 64; memset 8; wait }
+    capture { launch add }; replay; alloc device 4096 { stream 1; launch scale }; wait stream
+"""
+
+
+def library(work, source="int seed(void) { return puts(0); }"):
+    work.write("seed.map", "SEED_1 { global: *; };")
+    small = ["-w", "-Wl,-z,noseparate-code,-z,norelro,-rpath,/a,--version-script=seed.map"]
+    return work.library("lib/libseed.so.1", source, *small)
+
+
+def elf_seeds(work):
+    thread_local = '__thread int seed __attribute__((tls_model("initial-exec")));'
+    yield library(work).read_bytes()
+    yield library(work, thread_local + "int get(void) { return seed; }").read_bytes()
+
+
+def gpu_code_seeds(work):
+    entries = b"".join(
+        struct.pack("<HHIQ12xI8xQ16x", kind, 1, 64, 0, architecture, 0)
+        for kind, architecture in [(1, 80), (2, 90)]
+    )
+    yield b"before" + struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+
+
+def loader_cache_seeds(work):
+    names = b"libseed.so.1\0/lib/glibc-hwcaps/x86-64-v3/libseed.so.1\0"
+    start = 48 + 2 * 24
+    entries = (struct.pack("<IIIIQ", 0x303, start, start + 13, 0, hwcap) for hwcap in (1 << 62, 0))
+    yield b"glibc-ld.so.cache1.1" + struct.pack("<I24x", 2) + b"".join(entries) + names
+
+
+def packages_seeds(work):
+    yield b'libseed.so,sha256=abc,12\r\n"a,b.so",,\nseed-1.0.dist-info/RECORD,,\n'
+    yield json.dumps({"name": "seed", "files": ["bin/a", "site-packages/libseed.so"]}).encode()
+
+
+def python_lines_seeds(work):
+    return (function.__code__.co_linetable for function in (pieces, test_fuzz, json.loads))
+
+
+def pieces(trace):
+    """A trace as the records that tests/fuzz/trace.c makes one from."""
+    for file in sorted(trace.iterdir()):
+        yield fields(PIECE_FILE_NAME, file.name.encode())
+        content = file.read_bytes()
+        if file.suffix == ".ring":
+            yield fields(PIECE_BYTES, small_ring(content))
+            continue
+        for frame in frames_split(content):
+            raw = subprocess.run(["zstd", "-d"], input=frame, capture_output=True, check=True)
+            yield fields(HEADER.unpack_from(frame)[4], raw.stdout)
+
+
+def small_ring(ring):
+    tag, version, _, size = struct.unpack_from("<IIII", ring)
+    chunk = ring[16 + size :]
+    size = 16 + struct.unpack_from("<QQ", chunk)[1]
+    return struct.pack("<IIII", tag, version, 1, size) + chunk[:size]
+
+
+def trace_seeds(work):
+    needy = work.library("libneedy.so", "int seed(void); int use(void) { return seed(); }", library(work))
+    work.library("old/libseed.so.1", "int other;")
+    load = f"{PYTHON_PRELUDE}; cuda(b'launch add; wait'); ctypes.CDLL('{needy}')"
+    env = FakeCuda.env({"LD_PRELOAD": work / "old/libseed.so.1"})
+    work.gputrace("run", "-o", "sealed", "--", sys.executable, "-S", "-c", load, env=env, status=1)
+    cuda = FakeCuda(work)
+    traces = [
+        work / "sealed",
+        cuda.trace(CUDA_SCRIPT + "fork { say child }").trace,
+        cuda.trace(CUDA_SCRIPT + "end kill", {"FAKE_CUDA_FAIL": "cuLaunchKernel=209@2"}, status=-9).trace,
+    ]
+    contents = [b"".join(pieces(trace)) for trace in traces]
+    yield from (bytes([n]) + content for n in range(COMMAND_COUNT) for content in contents)
+    # As they are on the disk, for the layers that check and unpack.
+    work.gputrace("pack", "-o", "packed", traces[1], status=0)
+    for file in [work / "packed", next(traces[1].glob("*.journal"))]:
+        yield b"\0" + fields(PIECE_FILE_NAME, file.name.encode(), PIECE_BYTES, file.read_bytes())
+
+
+SEEDS = {
+    "elf": elf_seeds,
+    "gpu_code": gpu_code_seeds,
+    "loader_cache": loader_cache_seeds,
+    "packages": packages_seeds,
+    "python_lines": python_lines_seeds,
+    "trace": trace_seeds,
+}
+
+
+@pytest.fixture(scope="module")
+def fuzzers():
+    options = ["-DCMAKE_C_COMPILER=clang", "-DGPUTRACE_TESTS=ON", "-DGPUTRACE_FUZZ=ON"]
+    return variant_build("fuzz", "fuzzers", *options) / "tests" / "fuzz"
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_fuzz(work, fuzzers, fixed_addresses, name):
+    (work / "corpus").mkdir()
+    for number, seed in enumerate(SEEDS[name](work)):
+        (work / f"corpus/seed{number}").write_bytes(seed)
+    command = [*fixed_addresses, fuzzers / f"fuzz_{name}", *LIMITS, "-close_fd_mask=3", "corpus"]
+    env = {"TMPDIR": work.path, "ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    deadline = time.monotonic() + SECONDS
+    inputs = 0
+    for seed in itertools.count(1):
+        runs = INPUTS_PER_RUN * (1 if seed == 1 else 5) + len(os.listdir(work / "corpus"))
+        result = work.run([*command, f"-seed={seed}", f"-runs={runs}"], env, timeout=3600)
+        assert result.returncode == 0, f"in {work.path}:\n{result.stderr[-5000:]}"
+        inputs += runs
+        if time.monotonic() > deadline:
+            break
+    edges = int(re.findall(r"cov: (\d+)", result.stderr)[-1])
+    print(f"{name}: {inputs} inputs, {edges} edges")
+    assert edges > 10

@@ -1,0 +1,95 @@
+// A trace, through the commands that read one. The first byte picks the command. The rest is
+// records that build the files, so that changed content still arrives in frames that are intact.
+#include <getopt.h>
+#include <setjmp.h>
+
+#include "analyzer/base/text.h"
+#include "analyzer/system/machine.h"
+#include "format/frame.h"
+#include "tests/fuzz/scratch.h"
+
+#define NAME_MAX_BYTES 100
+#define MAX_WORDS 4
+// A file of this name is given to the command in place of the directory.
+#define PACKED_NAME "packed"
+
+// Each kind between these two is a frame with that frame_content.
+enum piece {
+    PIECE_FILE_NAME = 0,
+    PIECE_BYTES = 3,
+};
+
+static const char *const COMMANDS[][MAX_WORDS] = {
+    {"report"}, {"report", "--json"}, {"libs"}, {"libs", "--json"}, {"kernels"}, {"kernels", "--json"},{"steps"}, {"steps", "--json"}, {"memory"}, {"memory", "--json"},
+};
+
+int gputrace_main(int argc, char **argv);
+void __real_exit(int status);
+
+static jmp_buf command_end;
+static bool command_is_running;
+
+void __wrap_exit(int status)
+{
+    if (command_is_running)
+        longjmp(command_end, 1);
+    __real_exit(status);
+}
+
+// Made-up paths must not lead anywhere on this machine.
+struct machine *__wrap_machine_here(void)
+{
+    struct machine *nowhere = NEW(struct machine);
+    nowhere->host = "";
+    return nowhere;
+}
+
+static void frame_append(const char *name, struct frame_header header, struct cursor content)
+{
+    static ZSTD_CCtx *zstd;
+    static struct buffer frame;
+    zstd = zstd ? zstd : ZSTD_createCCtx();
+    struct buffer raw = {.data = (uint8_t *)content.at, .size = cursor_left(&content)};
+    if (frame_pack(zstd, header, &raw, &frame))
+        scratch_append(name, frame.data, frame.size);
+}
+
+static const char *trace_write(struct cursor in)
+{
+    const char *directory = scratch_begin();
+    char name[NAME_MAX_BYTES + 1] = "unnamed.journal";
+    uint64_t sequence = 0;
+    uint64_t kind;
+    for (struct cursor piece; cursor_record(&in, &kind, &piece);) {
+        size_t size = cursor_left(&piece);
+        if (kind == PIECE_FILE_NAME) {
+            if (!size || size > NAME_MAX_BYTES || strchr(".", *piece.at) || memchr(piece.at, '/', size))
+                break;
+            *(char *)mempcpy(name, piece.at, size) = '\0';
+            sequence = 0;
+        } else if (kind < PIECE_BYTES) {
+            struct frame_header header = {.content = (uint16_t)kind, .sequence = ++sequence};
+            frame_append(name, header, piece);
+        } else {
+            scratch_append(name, piece.at, size);
+        }
+    }
+    return text_equal(name, PACKED_NAME) ? scratch_append(name, "", 0) : directory;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+    const char *argv[MAX_WORDS + 2] = {"gputrace"};
+    int argc = 1;
+    for (const char *const *word = COMMANDS[data[0] % COUNT_OF(COMMANDS)]; *word; word++)
+        argv[argc++] = *word;
+    argv[argc++] = trace_write(cursor_over(data + 1, size - 1));
+    optind = 0;
+    command_is_running = true;
+    if (!setjmp(command_end))
+        gputrace_main(argc, (char **)argv);
+    command_is_running = false;
+    return 0;
+}
