@@ -9,9 +9,7 @@
 #include "analyzer/model/journal.h"
 #include "analyzer/trace/frames.h"
 
-// These hold for all the journals of a trace together, so that memory is bounded by their size.
-#define UNPACK_FREE_BYTES ((uint64_t)4 << 20)
-#define UNPACK_MAX_RATIO 64
+// For all the journals of a trace together.
 #define MAX_HOLES ((size_t)4 << 20)
 
 #define INHERITED_LISTS(EACH) \
@@ -38,23 +36,10 @@ struct image {
 struct reader {
     struct recording *recording;
     struct frames frames;
-    uint64_t unpack_budget;
     size_t spare_numbers;
     LIST(struct image *) images;
     struct image *by_name;
 };
-
-static bool budget_take(struct reader *reader, struct error *err)
-{
-    uint64_t claimed = frames_claimed_bytes(&reader->frames);
-    uint64_t budget = reader->unpack_budget + UNPACK_MAX_RATIO * reader->frames.bytes.size;
-    if (claimed > budget)
-        return error_set(err,
-                         "%s unpacks to %" PRIu64 " bytes, over the limit of %d times its size",
-                         reader->frames.file, claimed, UNPACK_MAX_RATIO);
-    reader->unpack_budget = budget - claimed;
-    return true;
-}
 
 // For a journal that has lost its first frame. Its name is <host>-<pid>-<nanoseconds>.
 static void identity_guess(struct process *process, const struct frame_header *first_intact)
@@ -81,7 +66,7 @@ static bool identity_read(struct reader *reader, struct image *image, struct err
 {
     struct frames *frames = &reader->frames;
     if (!frames_open(frames, &reader->recording->trace, image->file, err) ||
-        !budget_take(reader, err))
+        !frames_admit(frames, &reader->recording->trace, err))
         return false;
     struct frame_header header;
     struct cursor content;
@@ -228,7 +213,7 @@ static int start_compare(const void *a, const void *b)
 void images_read(struct recording *recording)
 {
     struct reader reader = {
-        .recording = recording, .unpack_budget = UNPACK_FREE_BYTES, .spare_numbers = MAX_HOLES};
+        .recording = recording, .spare_numbers = MAX_HOLES};
     list_each(file, &recording->trace.files)
         if (text_ends_with(*file, SUFFIX_JOURNAL))
             image_add(&reader, *file);

@@ -212,7 +212,7 @@ static void record_unseal(void *context, uint64_t kind, struct cursor *in)
     }
 }
 
-struct machine *machine_unseal(const struct trace *trace, const char *file, struct damage *damage)
+struct machine *machine_unseal(struct trace *trace, const char *file, struct damage *damage)
 {
     struct machine *machine = NEW(struct machine);
     machine->is_sealed = true;

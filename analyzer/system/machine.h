@@ -32,4 +32,4 @@ struct machine *machine_here(void);
 // were asked for since the program started.
 struct buffer machine_seal(const struct machine *machine, struct redaction *redaction);
 // NULL if the file is no seal.
-struct machine *machine_unseal(const struct trace *trace, const char *file, struct damage *damage);
+struct machine *machine_unseal(struct trace *trace, const char *file, struct damage *damage);

@@ -1,7 +1,11 @@
 #include "analyzer/trace/frames.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <zstd.h>
+
+#define UNPACK_FREE_BYTES ((uint64_t)4 << 20)
+#define UNPACK_MAX_RATIO 64
 
 bool frames_open(struct frames *frames, const struct trace *trace, const char *file,
                  struct error *err)
@@ -26,7 +30,7 @@ static bool frame_unpack(struct frames *frames, const struct frame_header *heade
 
 static const uint32_t MAGIC = FRAME_SKIPPABLE_MAGIC;
 
-uint64_t frames_claimed_bytes(const struct frames *frames)
+static uint64_t frames_claimed_bytes(const struct frames *frames)
 {
     uint64_t total = 0;
     struct frame_header header;
@@ -40,6 +44,18 @@ uint64_t frames_claimed_bytes(const struct frames *frames)
             total += header.raw_size;
     }
     return total;
+}
+
+bool frames_admit(const struct frames *frames, struct trace *trace, struct error *err)
+{
+    uint64_t claimed = frames_claimed_bytes(frames);
+    uint64_t packed = trace->admitted_bytes + frames->bytes.size;
+    if (trace->unpacked_bytes + claimed > UNPACK_FREE_BYTES + UNPACK_MAX_RATIO * packed)
+        return error_set(err, "%s unpacks to %" PRIu64 " bytes, over the limit of %d times its size",
+                         frames->file, claimed, UNPACK_MAX_RATIO);
+    trace->admitted_bytes = packed;
+    trace->unpacked_bytes += claimed;
+    return true;
 }
 
 static void damage_skip(struct frames *frames)

@@ -20,8 +20,9 @@ struct frames {
 // `frames` starts as zeros, and may be used for one file after another.
 bool frames_open(struct frames *frames, const struct trace *trace, const char *file,
                  struct error *err);
-// What all the frames say they unpack to, found without unpacking any.
-uint64_t frames_claimed_bytes(const struct frames *frames);
+// For a file whose content will stay in memory. Without unpacking anything, it refuses one that
+// would make all such files of the trace unpack to far more than their size.
+bool frames_admit(const struct frames *frames, struct trace *trace, struct error *err);
 // `content` is valid until the next call.
 bool frames_next(struct frames *frames, struct frame_header *header, struct cursor *content);
 void frames_note_damage(const struct frames *frames, struct damage *damage);

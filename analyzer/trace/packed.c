@@ -7,7 +7,8 @@
 
 #include "analyzer/base/text.h"
 
-#define FIRST_LINE "gputrace pack 1\n"
+#define FIRST_WORDS "gputrace pack "
+#define FIRST_LINE FIRST_WORDS "1\n"
 #define LAST_LINE "end\n"
 
 struct packed_file {
@@ -38,8 +39,8 @@ bool packed_is(const char *path)
 {
     struct stat file;
     FILE *in = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "re") : NULL;
-    char line[sizeof FIRST_LINE];
-    bool is_packed = in && fgets(line, sizeof line, in) && text_equal(line, FIRST_LINE);
+    char words[sizeof FIRST_WORDS];
+    bool is_packed = in && fgets(words, sizeof words, in) && text_equal(words, FIRST_WORDS);
     if (in)
         fclose(in);
     return is_packed;
@@ -61,6 +62,13 @@ static bool entry_add(struct trace *trace, FILE *in, off_t total)
     file->name = text_copy(name + 1, strlen(name) - strlen(" \n"));
     file->offset = ftello(in);
     file->size = (off_t)size < total - file->offset ? size : (size_t)(total - file->offset);
+    const struct packed_file *same;
+    HASH_FIND_STR(trace->packed, file->name, same);
+    if (same) {
+        free((char *)file->name);
+        free(file);
+        return false;
+    }
     HASH_ADD_KEYPTR(hh, trace->packed, file->name, strlen(file->name), file);
     list_push(&trace->files, file->name);
     return fseeko(in, (off_t)size, SEEK_CUR) == 0;
@@ -72,10 +80,15 @@ bool packed_list(struct trace *trace, struct error *err)
     if (!in)
         return error_set(err, "cannot open %s: %s", trace->path, strerror(errno));
     struct stat whole;
-    if (fstat(fileno(in), &whole) == 0 && fseeko(in, (off_t)strlen(FIRST_LINE), SEEK_SET) == 0)
+    char line[2 * sizeof FIRST_LINE] = "";
+    if (fgets(line, sizeof line, in) && text_equal(line, FIRST_LINE) && fstat(fileno(in), &whole) == 0)
         while (entry_add(trace, in, whole.st_size))
             continue;
     fclose(in);
+    unsigned long version = strtoul(line + strlen(FIRST_WORDS), NULL, 10);
+    if (version > 1)
+        return error_set(err, "%s has pack format version %lu, and this gputrace reads up to 1: upgrade it",
+                         trace->path, version);
     return trace->packed ||
            error_set(err, "%s is a packed trace, but is cut short at its start", trace->path);
 }

@@ -1,6 +1,7 @@
 #include "analyzer/trace/records.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "analyzer/base/text.h"
@@ -32,25 +33,28 @@ bool record_file_save(const char *directory, const char *name, const struct buff
                       struct error *err)
 {
     char *path = text_format("%s/%s", directory, name);
-    char *partial = text_format("%s.partial", path);
-    FILE *out = fopen(partial, "we");
+    // mkostemp makes a private file, and follows no link.
+    char *partial = text_format("%s.XXXXXX", path);
+    int fd = mkostemp(partial, O_CLOEXEC);
+    FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
     bool saved = out && fwrite(content->data, 1, content->size, out) == content->size;
     saved = out && fclose(out) == 0 && saved && rename(partial, path) == 0;
     if (!saved) {
         error_set(err, "cannot write %s: %s", path, strerror(errno));
-        remove(partial);
+        if (fd >= 0)
+            remove(partial);
     }
     free(partial);
     free(path);
     return saved;
 }
 
-void record_file_read(const struct trace *trace, const char *name, struct damage *damage,
+void record_file_read(struct trace *trace, const char *name, struct damage *damage,
                       void (*visit)(void *context, uint64_t kind, struct cursor *in), void *context)
 {
     struct frames frames = {0};
     struct error err = {0};
-    if (frames_open(&frames, trace, name, &err)) {
+    if (frames_open(&frames, trace, name, &err) && frames_admit(&frames, trace, &err)) {
         struct frame_header header;
         uint64_t kind;
         for (struct cursor content; frames_next(&frames, &header, &content);)

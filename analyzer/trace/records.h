@@ -18,6 +18,6 @@ struct buffer record_file_finish(struct record_file *file);
 bool record_file_save(const char *directory, const char *name, const struct buffer *content,
                       struct error *err);
 
-void record_file_read(const struct trace *trace, const char *name, struct damage *damage,
+void record_file_read(struct trace *trace, const char *name, struct damage *damage,
                       void (*visit)(void *context, uint64_t kind, struct cursor *in),
                       void *context);

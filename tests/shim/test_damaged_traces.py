@@ -3,15 +3,18 @@
 import itertools
 import json
 import os
+import re
 import resource
 
 import pytest
 
+from support import GPUTRACE
 from support.frames import NATIVE_STACK, PYTHON_FRAME, STRING, frame, frames_split, image, record
 from twins import TOOLS
 
 MEMORY_LIMIT_BYTES = 256 << 20
-READERS = ["report", "libs", "kernels"]
+READERS = ["report", "libs", "kernels", "steps", "memory"]
+CALLS_THAT_READ = {"openat", "newfstatat", "statx", "statfs", "readlink", "access", "getcwd"}
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +124,38 @@ def test_input_past_a_limit_is_refused(work, limit):
     assert "limit" in read(work, frame(1, image()) + PAST_LIMITS[limit]())[1]
 
 
+@pytest.mark.parametrize("name", ["host.seal", "host.run"])
+def test_the_analyzers_own_files_have_the_same_limit(work, name):
+    (trace_of(work) / name).write_bytes(frame(1, bytes(32 << 20)) * 1000)
+    assert "over the limit" in read(work, frame(1, image()))[1]
+
+
+def test_a_packed_file_cut_anywhere(work, journal):
+    work.gputrace("pack", "-o", "whole", trace_of(work, b"".join(journal)), status=0)
+    whole = (work / "whole").read_bytes()
+    readable = whole.index(journal[0]) + len(journal[0])
+    for size in range(0, len(whole), len(whole) // 40):
+        (work / "cut").write_bytes(whole[:size])
+        result = work.gputrace("report", "--json", "cut")
+        if size < readable:
+            assert result.returncode == 2 and "cut" in result.stderr
+        else:
+            assert json.loads(result.stdout)["health"]["truncated"]
+
+
+def test_reading_executes_nothing_and_writes_nothing(twins):
+    needy = twins.library("libneedy.so", "int needy;", twins.library("libgone.so", "int gone;"))
+    trace = twins.trace([twins.cases("loader"), "open", "-", needy]).trace
+    for reader in READERS:
+        watch = ["strace", "-f", "-o", "calls", "-e", "trace=%file,%network"]
+        if "ptrace" in twins.run([*watch, GPUTRACE, reader, trace]).stderr.lower():
+            pytest.skip("ptrace is not allowed here")
+        calls = (twins / "calls").read_text()
+        names = re.findall(r"^\d+ +(\w+)\(", calls, re.M)
+        assert names[0] == "execve" and set(names[1:]) <= CALLS_THAT_READ
+        assert not re.search("O_WRONLY|O_RDWR|O_CREAT", calls)
+
+
 def test_a_file_past_the_size_limit_is_refused(work):
     os.truncate(trace_of(work, b"") / "host-1-1.journal", (1 << 30) + 1)
     assert "over the limit of 1 GiB" in read(work)[1]
@@ -133,6 +168,7 @@ UNUSABLE = {
     "foreign file": (lambda work: work.write("profile.json", "{}"), "not a trace"),
     "foreign journal": (lambda work: trace_of(work, b"LPKSHHRH" * 99), "not written by gputrace"),
     "empty journal": (lambda work: trace_of(work, b""), "is empty"),
+    "newer pack": (lambda work: work.write("packed", "gputrace pack 2\n"), "format version 2"),
     "newer": (lambda work: trace_of(work, frame(1, image(), version=2)), "format version 2"),
 }
 

@@ -33,9 +33,11 @@ def test_relative_settings_survive_a_change_of_directory(work, preload):
 
 
 def test_only_the_owner_can_read_it(work):
-    trace = work.trace(["/bin/true"], umask=0).trace
-    assert stat.S_IMODE(trace.stat().st_mode) == 0o700
-    assert {stat.S_IMODE(file.stat().st_mode) for file in trace.iterdir()} == {0o600}
+    preloaded = work.trace(["/bin/true"], umask=0).trace
+    work.gputrace("run", "-o", "sealed", "--", "/bin/true", umask=0, status=0)
+    work.gputrace("pack", "-o", "packed", "sealed", umask=0, status=0)
+    for path in [preloaded, *preloaded.iterdir(), work / "sealed", *work.path.glob("sealed/*"), work / "packed"]:
+        assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
 
 
 def test_no_variable_outside_the_allow_list(twins):
