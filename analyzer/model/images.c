@@ -212,8 +212,7 @@ static int start_compare(const void *a, const void *b)
 
 void images_read(struct recording *recording)
 {
-    struct reader reader = {
-        .recording = recording, .spare_numbers = MAX_HOLES};
+    struct reader reader = {.recording = recording, .spare_numbers = MAX_HOLES};
     list_each(file, &recording->trace.files)
         if (text_ends_with(*file, SUFFIX_JOURNAL))
             image_add(&reader, *file);

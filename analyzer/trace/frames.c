@@ -51,7 +51,8 @@ bool frames_admit(const struct frames *frames, struct trace *trace, struct error
     uint64_t claimed = frames_claimed_bytes(frames);
     uint64_t packed = trace->admitted_bytes + frames->bytes.size;
     if (trace->unpacked_bytes + claimed > UNPACK_FREE_BYTES + UNPACK_MAX_RATIO * packed)
-        return error_set(err, "%s unpacks to %" PRIu64 " bytes, over the limit of %d times its size",
+        return error_set(err,
+                         "%s unpacks to %" PRIu64 " bytes, over the limit of %d times its size",
                          frames->file, claimed, UNPACK_MAX_RATIO);
     trace->admitted_bytes = packed;
     trace->unpacked_bytes += claimed;

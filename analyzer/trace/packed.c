@@ -81,14 +81,16 @@ bool packed_list(struct trace *trace, struct error *err)
         return error_set(err, "cannot open %s: %s", trace->path, strerror(errno));
     struct stat whole;
     char line[2 * sizeof FIRST_LINE] = "";
-    if (fgets(line, sizeof line, in) && text_equal(line, FIRST_LINE) && fstat(fileno(in), &whole) == 0)
+    if (fgets(line, sizeof line, in) && text_equal(line, FIRST_LINE) &&
+        fstat(fileno(in), &whole) == 0)
         while (entry_add(trace, in, whole.st_size))
             continue;
     fclose(in);
     unsigned long version = strtoul(line + strlen(FIRST_WORDS), NULL, 10);
     if (version > 1)
-        return error_set(err, "%s has pack format version %lu, and this gputrace reads up to 1: upgrade it",
-                         trace->path, version);
+        return error_set(
+            err, "%s has pack format version %lu, and this gputrace reads up to 1: upgrade it",
+            trace->path, version);
     return trace->packed ||
            error_set(err, "%s is a packed trace, but is cut short at its start", trace->path);
 }

@@ -14,7 +14,7 @@ struct trace {
     string_list files;          // sorted by strcmp; only names with a suffix of format/files.h
     struct packed_file *packed; // NULL for a directory
     bool is_cut_short;          // the packed file lacks its end
-    uint64_t admitted_bytes; // this and the next are frames_admit's
+    uint64_t admitted_bytes;    // this and the next are frames_admit's
     uint64_t unpacked_bytes;
 };
 

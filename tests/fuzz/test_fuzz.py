@@ -85,7 +85,9 @@ def small_ring(ring):
 
 
 def trace_seeds(work):
-    needy = work.library("libneedy.so", "int seed(void); int use(void) { return seed(); }", library(work))
+    needy = work.library(
+        "libneedy.so", "int seed(void); int use(void) { return seed(); }", library(work)
+    )
     work.library("old/libseed.so.1", "int other;")
     load = f"{PYTHON_PRELUDE}; cuda(b'launch add; wait'); ctypes.CDLL('{needy}')"
     env = FakeCuda.env({"LD_PRELOAD": work / "old/libseed.so.1"})
@@ -94,7 +96,9 @@ def trace_seeds(work):
     traces = [
         work / "sealed",
         cuda.trace(CUDA_SCRIPT + "fork { say child }").trace,
-        cuda.trace(CUDA_SCRIPT + "end kill", {"FAKE_CUDA_FAIL": "cuLaunchKernel=209@2"}, status=-9).trace,
+        cuda.trace(
+            CUDA_SCRIPT + "end kill", {"FAKE_CUDA_FAIL": "cuLaunchKernel=209@2"}, status=-9
+        ).trace,
     ]
     contents = [b"".join(pieces(trace)) for trace in traces]
     yield from (bytes([n]) + content for n in range(COMMAND_COUNT) for content in contents)
@@ -126,7 +130,11 @@ def test_fuzz(work, fuzzers, fixed_addresses, name):
     for number, seed in enumerate(SEEDS[name](work)):
         (work / f"corpus/seed{number}").write_bytes(seed)
     command = [*fixed_addresses, fuzzers / f"fuzz_{name}", *LIMITS, "-close_fd_mask=3", "corpus"]
-    env = {"TMPDIR": work.path, "ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    env = {
+        "TMPDIR": work.path,
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
     deadline = time.monotonic() + SECONDS
     inputs = 0
     for seed in itertools.count(1):

@@ -20,7 +20,9 @@ enum piece {
 };
 
 static const char *const COMMANDS[][MAX_WORDS] = {
-    {"report"}, {"report", "--json"}, {"libs"}, {"why", "libseed.so.1"}, {"why", "add"}, {"libs", "--json"}, {"kernels"}, {"kernels", "--json"},{"steps"}, {"steps", "--json"}, {"memory"}, {"memory", "--json"},
+    {"report"},     {"report", "--json"}, {"libs"},    {"why", "libseed.so.1"},
+    {"why", "add"}, {"libs", "--json"},   {"kernels"}, {"kernels", "--json"},
+    {"steps"},      {"steps", "--json"},  {"memory"},  {"memory", "--json"},
 };
 
 int gputrace_main(int argc, char **argv);
@@ -63,7 +65,8 @@ static const char *trace_write(struct cursor in)
     for (struct cursor piece; cursor_record(&in, &kind, &piece);) {
         size_t size = cursor_left(&piece);
         if (kind == PIECE_FILE_NAME) {
-            if (!size || size > NAME_MAX_BYTES || strchr(".", *piece.at) || memchr(piece.at, '/', size))
+            if (!size || size > NAME_MAX_BYTES || strchr(".", *piece.at) ||
+                memchr(piece.at, '/', size))
                 break;
             *(char *)mempcpy(name, piece.at, size) = '\0';
             sequence = 0;

@@ -36,7 +36,13 @@ def test_only_the_owner_can_read_it(work):
     preloaded = work.trace(["/bin/true"], umask=0).trace
     work.gputrace("run", "-o", "sealed", "--", "/bin/true", umask=0, status=0)
     work.gputrace("pack", "-o", "packed", "sealed", umask=0, status=0)
-    for path in [preloaded, *preloaded.iterdir(), work / "sealed", *work.path.glob("sealed/*"), work / "packed"]:
+    for path in [
+        preloaded,
+        *preloaded.iterdir(),
+        work / "sealed",
+        *work.path.glob("sealed/*"),
+        work / "packed",
+    ]:
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
 
 
