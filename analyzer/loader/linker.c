@@ -127,10 +127,27 @@ static const struct object *provider_seen(const struct linker *linker, const str
                : NULL;
 }
 
+#define DEPENDENCY_MAX_DEPTH 256
+#define TOO_DEEP "its dependencies are more than 256 deep, which is over gputrace's limit"
+
+static bool is_too_deep(const struct mapped *object)
+{
+    unsigned depth = 0;
+    while (depth <= DEPENDENCY_MAX_DEPTH && (object = object->parent))
+        depth++;
+    return depth > DEPENDENCY_MAX_DEPTH;
+}
+
 static void dependencies_map(struct linker *linker, struct load *load)
 {
     for (size_t next = 0; next < load->scope.count; next++) {
         struct mapped *object = load->scope.items[next];
+        if (is_too_deep(object)) {
+            list_push(&load->problems, (struct problem){.kind = PROBLEM_OTHER,
+                                                        .requester = object->path,
+                                                        .message = TOO_DEEP});
+            return;
+        }
         for (size_t i = 0; i < object->linkage->needed.count; i++) {
             if (i < object->needs.count) {
                 if (object->needs.items[i]->result)

@@ -84,7 +84,7 @@ enum problem_kind {
     PROBLEM_DENIED,
     PROBLEM_STATIC_TLS, // the loader's message, or an objection, tells of this one
     PROBLEM_UNWANTED,   // only an objection tells of this one
-    PROBLEM_OTHER,      // only the loader's message tells of this one
+    PROBLEM_OTHER,      // only its message tells of this one
 };
 
 struct problem {

@@ -130,6 +130,16 @@ def test_the_analyzers_own_files_have_the_same_limit(work, name):
     assert "over the limit" in read(work, frame(1, image()))[1]
 
 
+def test_dependencies_past_the_limit_of_depth_are_refused(work):
+    below = work.library("libYYY.so", "int below;")
+    template = work.library("libXXX.so", "int above;", below, "-Wl,-rpath,$ORIGIN").read_bytes()
+    for depth in range(300):
+        content = template.replace(b"XXX", b"%03d" % depth).replace(b"YYY", b"%03d" % (depth + 1))
+        (work / f"lib{depth:03}.so").write_bytes(content)
+    result = work.gputrace("check", "lib000.so", status=1, preexec_fn=memory_limit)
+    assert "more than 256 deep" in result.stdout
+
+
 def test_a_packed_file_cut_anywhere(work, journal):
     work.gputrace("pack", "-o", "whole", trace_of(work, b"".join(journal)), status=0)
     whole = (work / "whole").read_bytes()
