@@ -1,15 +1,30 @@
 #include "analyzer/loader/follow.h"
 
 #include <dlfcn.h>
+#include <uthash.h>
 
 #include "analyzer/base/text.h"
 #include "analyzer/loader/message.h"
+
+// A monitor may open and close one library, or probe for it, every second for a week.
+#define REPEATS_REPLAYED 100
+
+struct repeats {
+    struct {
+        const char *name; // a journal holds each string once, so pointers compare
+        const char *error;
+    } key;
+    size_t count;
+    UT_hash_handle hh;
+};
 
 struct follower {
     const struct process *process;
     struct plan *plan;
     struct linker *linker;
     size_t offered; // the steps before this one have had their objects made pending
+    struct repeats *repeats;
+    bool *is_passed_over; // by the number of an object
 };
 
 static bool is_open(const struct call *call)
@@ -34,7 +49,8 @@ static void objects_offer(struct follower *follower, size_t end)
 {
     for (; follower->offered < end; follower->offered++) {
         const struct step *step = &follower->process->steps.items[follower->offered];
-        if (step->kind == STEP_OBJECT && !(step->object->flags & (OBJECT_SHIM | OBJECT_VDSO)))
+        if (step->kind == STEP_OBJECT && !(step->object->flags & (OBJECT_SHIM | OBJECT_VDSO)) &&
+            !follower->is_passed_over[step->object->number])
             list_push(&follower->linker->pending, step->object);
     }
 }
@@ -101,6 +117,30 @@ static void message_reconcile(struct load *load, const char *message)
     load->problems.items[0] = first;
 }
 
+// True for a call like many before it, if all that it loaded was unloaded again.
+static bool call_pass_over(struct follower *follower, size_t step, const struct call *call)
+{
+    const struct process *process = follower->process;
+    const struct repeats sought = {.key = {call->name, call->error}};
+    struct repeats *repeats;
+    HASH_FIND(hh, follower->repeats, &sought.key, sizeof sought.key, repeats);
+    if (!repeats) {
+        repeats = linker_keep(follower->linker, memory_copy(&sought, sizeof sought));
+        HASH_ADD(hh, follower->repeats, key, sizeof repeats->key, repeats);
+    }
+    if (++repeats->count <= REPEATS_REPLAYED || call->outcome == OUTCOME_UNKNOWN)
+        return false;
+    const struct step *first = process->steps.items + step;
+    const struct step *end = process->steps.items + load_end(process, step + 1, call);
+    for (const struct step *at = first; at < end; at++)
+        if (at->kind == STEP_OBJECT && !process_unloaded_ns(process, at->object))
+            return false;
+    for (const struct step *at = first; at < end; at++)
+        if (at->kind == STEP_OBJECT)
+            follower->is_passed_over[at->object->number] = true;
+    return true;
+}
+
 static void call_follow(struct follower *follower, size_t step, const struct call *call)
 {
     objects_offer(follower, load_end(follower->process, step + 1, call));
@@ -152,17 +192,23 @@ struct linker *linker_follow(const struct process *process)
     struct plan *plan = plan_for_process(process);
     struct linker *linker = linker_new(plan, (struct conditions){.variables = plan->variables});
     linker->follows_process = true;
-    struct follower follower = {process, plan, linker, 0};
+    struct follower follower = {.process = process, .plan = plan, .linker = linker};
+    follower.is_passed_over = memory_zeroed(process->objects.count + 1, sizeof(bool));
     objects_offer(&follower, load_end(process, 0, NULL));
     linker_step(linker);
     for (size_t i = 0; i < process->steps.count; i++) {
         const struct step *step = &process->steps.items[i];
-        if (step->kind == STEP_CALL && is_open(step->call))
+        if (step->object && follower.is_passed_over[step->object->number])
+            continue;
+        if (step->kind == STEP_CALL && is_open(step->call) &&
+            !call_pass_over(&follower, i, step->call))
             call_follow(&follower, i, step->call);
         else if (step->kind == STEP_OBJECT)
             unseen_follow(&follower, i, step->object);
         else if (step->kind == STEP_UNLOAD)
             unload_follow(&follower, i, step->object);
     }
+    HASH_CLEAR(hh, follower.repeats);
+    free(follower.is_passed_over);
     return linker;
 }

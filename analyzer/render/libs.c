@@ -17,14 +17,6 @@ static const char *rule_of(const struct search *search)
     return is_guessed ? NULL : rule_name(search->rule);
 }
 
-// The process was killed or replaced before the shim could see what the call had loaded.
-static bool is_replayed(const struct mapped *object)
-{
-    const struct load *load = object->search->load;
-    return !object->observed && load->succeeded && load->request.call &&
-           load->request.call->outcome == OUTCOME_UNKNOWN;
-}
-
 static bool is_listed(const struct linker *linker, const struct mapped *object)
 {
     return (object->observed || object->search->load->succeeded) && object != linker->executable;

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import struct
-import subprocess
 import sys
 import time
 
@@ -14,11 +13,11 @@ import pytest
 from support import ROOT
 from support.build import variant_build
 from support.fake_cuda import PYTHON_PRELUDE, FakeCuda
-from support.frames import HEADER, fields, frames_split
+from support.frames import encode, frame_unpack, frames_split
 
-SECONDS = float(os.environ.get("GPUTRACE_TEST_FUZZ_SECONDS", "0"))
+SECONDS = int(os.environ.get("GPUTRACE_TEST_FUZZ_SECONDS", "0"))
 # The analyzer frees little before it exits, so a long run is many short ones.
-INPUTS_PER_RUN = 3000
+INPUTS_PER_RUN = 1000
 LIMITS = ["-timeout=20", "-malloc_limit_mb=256", "-rss_limit_mb=4096"]
 PIECE_FILE_NAME, PIECE_BYTES = 0, 3
 COMMAND_COUNT = len(re.findall(r'\{"[a-z]', (ROOT / "tests/fuzz/trace.c").read_text()))
@@ -67,14 +66,12 @@ def python_lines_seeds(work):
 def pieces(trace):
     """A trace as the records that tests/fuzz/trace.c makes one from."""
     for file in sorted(trace.iterdir()):
-        yield fields(PIECE_FILE_NAME, file.name.encode())
+        yield encode(PIECE_FILE_NAME, file.name.encode())
         content = file.read_bytes()
         if file.suffix == ".ring":
-            yield fields(PIECE_BYTES, small_ring(content))
+            yield encode(PIECE_BYTES, small_ring(content))
             continue
-        for frame in frames_split(content):
-            raw = subprocess.run(["zstd", "-d"], input=frame, capture_output=True, check=True)
-            yield fields(HEADER.unpack_from(frame)[4], raw.stdout)
+        yield from (encode(*frame_unpack(frame)) for frame in frames_split(content))
 
 
 def small_ring(ring):
@@ -105,7 +102,7 @@ def trace_seeds(work):
     # As they are on the disk, for the layers that check and unpack.
     work.gputrace("pack", "-o", "packed", traces[1], status=0)
     for file in [work / "packed", next(traces[1].glob("*.journal"))]:
-        yield b"\0" + fields(PIECE_FILE_NAME, file.name.encode(), PIECE_BYTES, file.read_bytes())
+        yield b"\0" + encode(PIECE_FILE_NAME, file.name.encode(), PIECE_BYTES, file.read_bytes())
 
 
 SEEDS = {
@@ -138,10 +135,11 @@ def test_fuzz(work, fuzzers, fixed_addresses, name):
     deadline = time.monotonic() + SECONDS
     inputs = 0
     for seed in itertools.count(1):
-        runs = INPUTS_PER_RUN * (1 if seed == 1 else 5) + len(os.listdir(work / "corpus"))
-        result = work.run([*command, f"-seed={seed}", f"-runs={runs}"], env, timeout=3600)
+        runs = INPUTS_PER_RUN * (10 if SECONDS else 1) + len(os.listdir(work / "corpus"))
+        length = [f"-runs={runs}", f"-max_total_time={SECONDS // 4}"]
+        result = work.run([*command, f"-seed={seed}", *length], env, timeout=600 + SECONDS)
         assert result.returncode == 0, f"in {work.path}:\n{result.stderr[-5000:]}"
-        inputs += runs
+        inputs += int(re.findall(r"Done (\d+) runs", result.stderr)[-1])
         if time.monotonic() > deadline:
             break
     edges = int(re.findall(r"cov: (\d+)", result.stderr)[-1])

@@ -8,13 +8,27 @@ import resource
 
 import pytest
 
-from support import GPUTRACE
-from support.frames import NATIVE_STACK, PYTHON_FRAME, STRING, frame, frames_split, image, record
+from support import GPUTRACE, frames
+from support.cuda_trace import FORMAT
+from support.frames import encode, frames_split
 from twins import TOOLS
 
 MEMORY_LIMIT_BYTES = 256 << 20
 READERS = ["report", "libs", "kernels", "steps", "memory"]
 CALLS_THAT_READ = {"openat", "newfstatat", "statx", "statfs", "readlink", "access", "getcwd"}
+
+
+def frame(sequence, raw, **options):
+    return frames.frame(frames.RECORDS, sequence, raw, **options)
+
+
+def record(kind, *fields):
+    return encode(getattr(FORMAT, f"RECORD_{kind}"), encode(*fields))
+
+
+def image(pid=1, parent=b"", parent_frames=0):
+    names = ["host", "run", "/bin/made-up", "/", "2.36", parent]
+    return record("IMAGE", pid, 0, pid, pid, *names, parent_frames)
 
 
 @pytest.fixture(scope="module")
@@ -95,14 +109,14 @@ def test_images_that_name_each_other_as_parent(work):
 
 
 def test_many_forks_of_a_large_parent_fit_in_little_memory(work):
-    strings = b"".join(record(STRING, n, b"a name of some length") for n in range(1, 50001))
+    strings = b"".join(record("STRING", n, b"a name of some length") for n in range(1, 50001))
     children = (frame(1, image(pid, b"host-1-1", 1)) for pid in range(2, 2000))
     processes, damage = read(work, frame(1, image() + strings), *children)
     assert (len(processes), damage) == (1999, "")
 
 
 def test_unknown_records_and_fields_are_skipped(work):
-    content = image() + record(63, b"from the future") + record(STRING, 1, b"text", 7, 8)
+    content = image() + encode(63, b"from the future") + record("STRING", 1, b"text", 7, 8)
     processes, damage = read(work, frame(1, content))
     assert (len(processes), damage) == (1, "")
 
@@ -110,12 +124,12 @@ def test_unknown_records_and_fields_are_skipped(work):
 PAST_LIMITS = {
     "frame": lambda: frame(2, bytes((32 << 20) + 1)),
     "unpacked": lambda: frame(2, bytes(32 << 20)) * 1000,
-    "string": lambda: frame(2, record(STRING, 1, bytes((1 << 20) + 1))),
-    "native stack": lambda: frame(2, record(NATIVE_STACK, 1, 4097, *[0, 0] * 4097)),
+    "string": lambda: frame(2, record("STRING", 1, bytes((1 << 20) + 1))),
+    "native stack": lambda: frame(2, record("NATIVE_STACK", 1, 4097, *[0, 0] * 4097)),
     "python stack": lambda: frame(
-        2, b"".join(record(PYTHON_FRAME, n + 1, n, 0, 0, 1) for n in range(4097))
+        2, b"".join(record("PYTHON_FRAME", n + 1, n, 0, 0, 1) for n in range(4097))
     ),
-    "holes": lambda: frame(2, b"".join(record(STRING, n << 16, b"") for n in range(1, 9000))),
+    "holes": lambda: frame(2, b"".join(record("STRING", n << 16, b"") for n in range(1, 9000))),
 }
 
 

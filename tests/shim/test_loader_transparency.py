@@ -199,6 +199,14 @@ def test_open_close_cycles(twins, threads, cycles):
     assert all(o["unloaded"] for o in process["objects"] if o["soname"] == "libplain.so")
 
 
+def test_a_load_that_is_repeated_is_replayed_a_hundred_times(twins):
+    (process,) = twins.json("libs", twins.trace([twins.cases("loader"), "cycles", 1, 300]).trace)[
+        "processes"
+    ]
+    copies = [each for each in process["libraries"] if each["soname"] == "libplain.so"]
+    assert len(copies) == 2 * 100 and all(each["unloaded"] for each in copies)
+
+
 def test_as_much_static_tls_is_left(twins):
     source = """
         static __thread char block[%d] __attribute__((tls_model("initial-exec")));

@@ -89,8 +89,8 @@ def test_a_kill_straight_after_a_load(twins):
     by_path = twins.library("own/libby-path.so", who("path"))
     trace = twins.trace([twins.cases("loader"), "die", by_path, "libplain.so"]).trace
     (process,) = twins.json("libs", trace)["processes"]
-    assert named(process["libraries"], "path", "libby-path.so")["replayed"] is False
-    assert named(process["libraries"], "path", "libplain.so")["replayed"] is True
+    assert named(process["libraries"], "path", "libby-path.so")["basis"] == "observed"
+    assert named(process["libraries"], "path", "libplain.so")["basis"] == "replayed"
 
 
 def test_the_writer_has_no_data_race(twins, fixed_addresses):

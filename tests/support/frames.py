@@ -44,24 +44,37 @@ def zstd_call(function, capacity, data, *more):
     return out.raw[:size]
 
 
-def frame(content, sequence, raw, times=(0,), level=1):
+def frame(content, sequence, raw, times=(0,), level=1, version=VERSION):
     packed = zstd_call(zstd.ZSTD_compress, 2 * len(raw) + 1024, raw, level)
     skipped = HEADER.size + CHECKSUM.size - 8
     sizes = [sequence, min(times), max(times), len(packed), len(raw)]
-    header = HEADER.pack(SKIPPABLE_MAGIC, skipped, TAG, VERSION, content, *sizes)
+    header = HEADER.pack(SKIPPABLE_MAGIC, skipped, TAG, version, content, *sizes)
     checksum = 2166136261
     for byte in header:
         checksum = (checksum ^ byte) * 16777619 & 0xFFFFFFFF
     return header + CHECKSUM.pack(checksum) + packed
 
 
-def records(data):
-    """The kind and payload of each record in a file."""
+def frames_split(data):
+    frames = []
     start = 0
     while start < len(data):
-        *_, packed_size, raw_size = HEADER.unpack_from(data, start)
-        start += HEADER.size + CHECKSUM.size + packed_size
-        raw = zstd_call(zstd.ZSTD_decompress, raw_size, data[start - packed_size : start])
+        size = HEADER.size + CHECKSUM.size + HEADER.unpack_from(data, start)[-2]
+        frames.append(data[start : start + size])
+        start += size
+    return frames
+
+
+def frame_unpack(whole):
+    """The frame's kind of content, and that content."""
+    header = HEADER.unpack_from(whole)
+    packed = whole[HEADER.size + CHECKSUM.size :]
+    return header[4], zstd_call(zstd.ZSTD_decompress, header[-1], packed)
+
+
+def records(data):
+    """The kind and payload of each record in a file."""
+    for _, raw in map(frame_unpack, frames_split(data)):
         at = 0
         while at < len(raw):
             kind, at = read_number(raw, at)
