@@ -18,6 +18,8 @@ static void pack_write(const char *path, const struct recording *recording, bool
                           "pack there to include them",
                           (*machine)->host);
     struct error err = {0};
+    if (!redacts)
+        umask(S_IRWXG | S_IRWXO); // as private as the directory that it is made from
     // A redacted pack holds less, so it does not replace another.
     const struct output *output =
         redacts ? output_open(path, &err) : output_open_unguarded(path, &err);

@@ -20,9 +20,20 @@ enum piece {
 };
 
 static const char *const COMMANDS[][MAX_WORDS] = {
-    {"report"},     {"report", "--json"}, {"libs"},    {"why", "libseed.so.1"},
-    {"why", "add"}, {"libs", "--json"},   {"kernels"}, {"kernels", "--json"},
-    {"steps"},      {"steps", "--json"},  {"memory"},  {"memory", "--json"},
+    {"report"},
+    {"report", "--json"},
+    {"libs"},
+    {"report", "--markdown"},
+    {"report", "--last=1s"},
+    {"why", "libseed.so.1"},
+    {"why", "add"},
+    {"libs", "--json"},
+    {"kernels"},
+    {"kernels", "--json"},
+    {"steps"},
+    {"steps", "--json"},
+    {"memory"},
+    {"memory", "--json"},
 };
 
 int gputrace_main(int argc, char **argv);
