@@ -37,6 +37,7 @@ enum event_kind {
     EVENT_TIMING = 41,
     EVENT_DROPPED = 42,
     EVENT_HEARTBEAT = 43, // only a time: the process was alive. About one a second.
+    EVENT_TALLY = 44,     // only in a FRAME_STANDING
 };
 
 // Host times are multiples of this.
@@ -100,6 +101,12 @@ enum memory_kind {
     MEMORY_ARRAY = 8,      // the address is a handle
     MEMORY_PAGEABLE = 9,   // only as one side of a copy
 };
+
+// Handles and addresses may have the same values.
+static inline bool memory_is_handle(uint64_t kind)
+{
+    return kind == MEMORY_PHYSICAL || kind == MEMORY_ARRAY;
+}
 
 // EVENT_ALLOCATION and EVENT_FREE. A free has the kind that its function suggests, and a size
 // only where the function takes one.
@@ -228,12 +235,22 @@ struct event_timing {
 enum drop_cause {
     DROP_BY_CUPTI = 1,   // it had no room for them
     DROP_UNFINISHED = 2, // still running when timing ended
+    DROP_RING_FULL = 3,  // a network file system did not keep up
 };
 
 struct event_dropped {
     uint64_t time_ns;
     uint64_t count;
     uint64_t cause;
+};
+
+// How often a kernel, or a graph made from a capture, has been launched. With neither, the launches
+// are of something unknown.
+struct event_tally {
+    uint64_t time_ns;
+    uint64_t kernel;
+    uint64_t capture;
+    uint64_t count;
 };
 
 struct event {
@@ -259,6 +276,7 @@ struct event {
         struct event_range range;
         struct event_timing timing;
         struct event_dropped dropped;
+        struct event_tally tally;
     };
 };
 

@@ -21,7 +21,7 @@ extern struct settings {
     char run[96];                   // names the outermost traced command
     bool is_root;                   // this process is that command
     enum timing_mode timing;
-    uint64_t max_bytes; // of one image's events on disk; 0 if there is no limit
+    uint64_t max_bytes; // of one image's files; 0 if there is no limit
 } settings;
 
 // Reads the settings and creates the trace directory. False if nothing can be recorded.

@@ -91,9 +91,7 @@ void allocations_apply(struct allocations *allocations, const struct event *even
     const struct event_memory *memory = &event->memory;
     if (memory->kind == MEMORY_MAPPING)
         return;
-    // Handles and addresses may have the same values.
-    bool is_handle = memory->kind == MEMORY_PHYSICAL || memory->kind == MEMORY_ARRAY;
-    uint64_t key = hash_mix(is_handle ? memory->kind : 0, memory->address);
+    uint64_t key = hash_mix(memory_is_handle(memory->kind) ? memory->kind : 0, memory->address);
     // An address that is given out again was freed unseen, with its context.
     struct allocation *allocation = (struct allocation *)map_take(&allocations->live, key);
     if (allocation) {

@@ -4,22 +4,29 @@
 
 #define RUNS_MAX 200000
 
+uint64_t collectives_count(struct collectives *collectives, const char *name, uint64_t count)
+{
+    // Sends and receives involve two ranks only.
+    if (strstr(name, "SendRecv"))
+        return 0;
+    uint64_t key = hash_text(0, name);
+    uint64_t ordinal = map_get(&collectives->launched_by_name, key) + count;
+    map_set(&collectives->launched_by_name, key, ordinal);
+    collectives->launched += count;
+    return hash_mix(key, ordinal);
+}
+
 void collectives_add(struct collectives *collectives, const struct activity *activity,
                      const struct moment *moment)
 {
-    // Sends and receives involve two ranks only.
-    if (strstr(activity->name, "SendRecv"))
+    uint64_t key = collectives_count(collectives, activity->name, 1);
+    if (!key)
         return;
-    uint64_t name = hash_text(0, activity->name);
-    uint64_t ordinal = map_get(&collectives->launched_by_name, name) + 1;
-    map_set(&collectives->launched_by_name, name, ordinal);
-    collectives->launched++;
     if (activity->call)
         collectives->latest_ns = activity->call->time_ns;
     if (activity->ran && moment->selected && moment->phase == PHASE_STEADY &&
         collectives->runs.count < RUNS_MAX)
-        list_push(&collectives->runs,
-                  (struct collective_run){hash_mix(name, ordinal), activity->ran->ran.duration_ns});
+        list_push(&collectives->runs, (struct collective_run){key, activity->ran->ran.duration_ns});
 }
 
 static void run_match(struct collective_table *table, const struct collective_run *run,

@@ -39,6 +39,8 @@ struct collective_table {
     uint64_t matched; // collectives that were timed on each of those
 };
 
+// Returns what identifies the last of them on every rank; 0 if the kernel is no collective.
+uint64_t collectives_count(struct collectives *collectives, const char *name, uint64_t count);
 void collectives_add(struct collectives *collectives, const struct activity *activity,
                      const struct moment *moment);
 // `matchable` is false if the start of the process's events is missing.

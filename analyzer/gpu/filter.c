@@ -60,6 +60,7 @@ static void sources_keep_last(gpu_source_list *sources, uint64_t last_ns)
     list_each(source, sources) {
         uint64_t latest_ns = map_get(&latest_of_host, hash_text(0, source->process->host));
         source->from_ns = MAX(source->from_ns, excess(latest_ns, last_ns));
+        source->to_ns = MIN(source->to_ns, latest_ns + 1);
     }
     map_free(&latest_of_host);
 }

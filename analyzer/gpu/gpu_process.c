@@ -2,6 +2,7 @@
 
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/calls.h"
+#include "analyzer/gpu/kernel_name.h"
 #include "analyzer/gpu/timeline.h"
 #include "analyzer/gpu/units.h"
 
@@ -158,6 +159,13 @@ static void activity_read(const struct activity *activity, const struct moment *
         reader->shared->activities_read += PROGRESS_INTERVAL;
 }
 
+static void earlier_launches_read(const char *name, uint64_t count, void *context)
+{
+    struct reader *reader = context;
+    if (kernel_communicates(name))
+        collectives_count(&reader->out->collectives, name, count);
+}
+
 static struct stall stall_find(const struct site_uses *uses)
 {
     struct stall main = {0};
@@ -174,7 +182,8 @@ void gpu_process_read(struct gpu_process *process, struct gpu_reading *reading)
                             .shared = reading,
                             .uses = {.table = &reading->sites, .process = process->source.process},
                             .timeline = {.steps = &process->steps, .steady = &process->steady}};
-    struct join_consumer consumer = {event_read, activity_read, &reader, true};
+    struct join_consumer consumer = {event_read, activity_read, &reader, true,
+                                     earlier_launches_read};
     // Asked first, because a long trace takes a while to read.
     process->is_alive = source_is_alive(&process->source);
     process->join = join_run(&process->source, &consumer, &process->damage);
@@ -184,8 +193,7 @@ void gpu_process_read(struct gpu_process *process, struct gpu_reading *reading)
     timeline_finish(&reader.timeline);
     allocations_finish(&process->memory, reader.last_selected_ns);
     last_calls_finish(&process->last, &reader.uses);
-    collectives_merge(&process->collectives, &reading->collectives,
-                      !process->join.skipped_events && !process->damage.lost_bytes);
+    collectives_merge(&process->collectives, &reading->collectives, process->join.counts_are_whole);
     process->main_stall = stall_find(&reader.uses);
     site_uses_merge(&reader.uses);
 

@@ -3,12 +3,10 @@
 #include "analyzer/gpu/calls.h"
 #include "analyzer/gpu/captures.h"
 #include "analyzer/gpu/ranges.h"
+#include "analyzer/gpu/resume.h"
 #include "analyzer/gpu/units.h"
 #include "analyzer/gpu/window.h"
 
-// When the filter's time lets frames be skipped, this many are still read at each end: the first
-// for graph captures and allocations, the last for what a silent process did before it fell silent.
-#define FRAMES_ALWAYS_READ 32
 // Releasing after every event would find little to release.
 #define RELEASE_INTERVAL 64
 
@@ -20,6 +18,8 @@ enum {
 struct join {
     const struct gpu_source *source;
     const struct join_consumer *consumer;
+    struct resumption resumed;
+    bool has_unknown_launches;
     // As events enter the window:
     struct stepper stepper;
     bool sampled;
@@ -28,6 +28,7 @@ struct join {
     uint64_t events_seen;
     struct window window;
     // As they leave it:
+    uint64_t first_joined_ns;
     struct moment moment;
     struct ranges ranges;
     struct captures captures;
@@ -69,7 +70,8 @@ static uint64_t event_name(void *context, const struct event *event)
 
 static bool time_is_selected(const struct join *join, uint64_t time_ns)
 {
-    return time_ns >= join->source->from_ns && time_ns < join->source->to_ns;
+    return time_ns >= MAX(join->source->from_ns, join->resumed.start_ns) &&
+           time_ns < join->source->to_ns;
 }
 
 static bool name_is_selected(struct join *join, const char *name)
@@ -162,18 +164,50 @@ static void moment_advance(struct join *join, const struct window_entry *entry)
     moment_select(join, event->time_ns);
 }
 
+static void tally_emit(struct join *join, uint64_t kernel, uint64_t count)
+{
+    const struct kernel_code *code = NUMBERED(&join->source->process->kernels, kernel);
+    join->has_unknown_launches |= !code;
+    if (code && code->name && join->consumer->earlier_launches)
+        join->consumer->earlier_launches(code->name, count, join->consumer->context);
+}
+
+static void tally_expand(struct join *join, const struct event_tally *tally)
+{
+    const struct capture *capture = captures_find(&join->captures, tally->capture);
+    if (!capture) {
+        tally_emit(join, tally->kernel, tally->count);
+        return;
+    }
+    list_each(node, &capture->calls)
+        if (node->event.kind == EVENT_LAUNCH)
+            tally_emit(join, node->event.launch.kernel, tally->count);
+}
+
 static void entry_emit(void *context, const struct window_entry *entry, const record_list *records)
 {
     struct join *join = context;
     if (!entry) {
         join->moment.range = NULL;
         list_each(ran, records) {
+            // The launch was among the events that were passed over, and is in a tally.
+            if (join->resumed.start_ns &&
+                (!join->first_joined_ns || (*ran)->time_ns < join->first_joined_ns))
+                continue;
             moment_select(join, (*ran)->time_ns);
             activity_emit(join, (struct activity){.ran = *ran}, NULL);
         }
         return;
     }
     const struct event *event = &entry->event;
+    if (event->kind == EVENT_TALLY) {
+        tally_expand(join, &event->tally);
+        return;
+    }
+    // Records are released by the time they started, so those of earlier launches come for as long
+    // as the device takes to reach the first launch that was read.
+    if (records->count && !join->first_joined_ns)
+        join->first_joined_ns = records->items[0]->time_ns;
     moment_advance(join, entry);
     if (join->consumer->event && (join->moment.selected || join->consumer->wants_unselected))
         join->consumer->event(event, &join->moment, join->consumer->context);
@@ -251,9 +285,8 @@ struct join_result join_run(const struct gpu_source *source, const struct join_c
 {
     const struct trace *trace = &source->recording->trace;
     const char *image = source->process->image;
-    struct frame_span wanted = {1, events_search(trace, image, source->to_ns).frame};
-    if (source->from_ns)
-        wanted.first = events_search(trace, image, source->from_ns).frame;
+    struct frame_span wanted = {events_search(trace, image, source->from_ns).frame,
+                                events_search(trace, image, source->to_ns).frame};
     struct join join = {
         .source = source,
         .consumer = consumer,
@@ -264,22 +297,13 @@ struct join_result join_run(const struct gpu_source *source, const struct join_c
     join.moment.phase = stepper_phase(&join.stepper);
     window_init(&join.window);
 
-    struct frame_span read = {MIN(wanted.first, excess(wanted.last, FRAMES_ALWAYS_READ)),
-                              UINT64_MAX};
-    bool skips = read.first > FRAMES_ALWAYS_READ + 1;
-    if (skips) {
-        events_between(trace, image, (struct frame_span){1, FRAMES_ALWAYS_READ}, event_add, &join,
-                       damage);
-        window_release(&join.window, true);
-        ranges_deinit(&join.ranges);
-    } else {
-        read.first = 1;
-    }
-    events_between(trace, image, read, event_add, &join, damage);
+    resume_run(source, event_add, &join, &join.resumed, damage);
     step_settle(&join, PHASE_LAST);
     window_release(&join.window, true);
 
-    struct join_result result = {join.stepper.pattern, join.window.latest_ns, skips};
+    struct join_result result = {join.stepper.pattern, join.window.latest_ns,
+                                 join.resumed.start_ns != 0,
+                                 !join.resumed.has_gaps && !join.has_unknown_launches};
     window_deinit(&join.window);
     stepper_deinit(&join.stepper);
     ranges_deinit(&join.ranges);

@@ -45,7 +45,7 @@ struct activity {
     const struct kernel_code *code; // may be NULL
 };
 
-// Either function may be NULL.
+// Any function may be NULL.
 struct join_consumer {
     // Calls, captured ones too, and every other event that is not a device's record or an id.
     // The filter's name and device do not apply to these.
@@ -53,12 +53,15 @@ struct join_consumer {
     void (*activity)(const struct activity *activity, const struct moment *moment, void *context);
     void *context;
     bool wants_unselected; // else it gets only what passes the filter
+    // How often a kernel ran in the events that were passed over, or are gone. A name may recur.
+    void (*earlier_launches)(const char *name, uint64_t count, void *context);
 };
 
 struct join_result {
     struct step_pattern pattern;
-    uint64_t latest_ns;  // the last sign of life
-    bool skipped_events; // to reach the filter's time quickly
+    uint64_t latest_ns;    // the last sign of life
+    bool skipped_events;   // to reach the filter's time quickly, or because they are gone
+    bool counts_are_whole; // each launch since the start was an activity or an earlier launch
 };
 
 struct join_result join_run(const struct gpu_source *source, const struct join_consumer *consumer,

@@ -85,8 +85,9 @@ static bool process_awaits_device(const struct gpu_process *gpu)
 {
     // Without timing, a launch that no wait followed may well have finished.
     return gpu->last.blocked.site ||
-           (queue_count(&gpu->last.unfinished) && gpu->last.timed_at_end && gpu->last.ran_ns &&
-            !gpu->counts.dropped_events && gpu->source.process->ending != ENDING_EXITED);
+           (queue_count(&gpu->last.unfinished) && gpu->last.timed_at_end &&
+            (gpu->last.ran_ns || gpu->join.skipped_events) && !gpu->counts.dropped_events &&
+            gpu->source.process->ending != ENDING_EXITED);
 }
 
 static enum gpu_state process_state(const struct gpu_process *gpu)
@@ -105,7 +106,7 @@ static enum gpu_state process_state(const struct gpu_process *gpu)
 
 static bool counts_are_whole(const struct gpu_process *gpu)
 {
-    return !gpu->join.skipped_events && !gpu->damage.lost_bytes && !gpu->counts.dropped_events;
+    return gpu->join.counts_are_whole && !gpu->counts.dropped_events;
 }
 
 // A launcher that restarts its workers, or a directory that is used again, repeats the ranks.

@@ -18,6 +18,9 @@ struct pass {
     bool searching;
     uint64_t sought_ns;
     uint64_t latest_ns;
+    // With this, the pass takes whole segments, and what the first of them opens with.
+    event_consumer *restore;
+    struct events_start start;
 };
 
 static void search_note(struct pass *pass, uint64_t time_ns)
@@ -37,11 +40,22 @@ static bool sequence_advance(struct pass *pass, uint64_t sequence)
 {
     if (sequence <= pass->sequence || sequence > pass->last_frame)
         return false;
-    if (sequence != pass->sequence + 1)
+    if (!pass->start.frame)
+        pass->start.frame = sequence;
+    if (sequence != pass->sequence + 1 && (pass->sequence || !pass->restore))
         damage_note(pass->damage, 1, "event frames %" PRIu64 " to %" PRIu64 " of %s are missing",
                     pass->sequence + 1, sequence - 1, pass->image);
     pass->sequence = sequence;
     return true;
+}
+
+static bool columns_consume(struct columns *columns, struct cursor content, event_consumer *consume,
+                            void *context)
+{
+    bool opened = columns_open(columns, content);
+    for (struct event event; opened && columns_next(columns, &event);)
+        consume(&event, context);
+    return opened && !columns->kinds.failed;
 }
 
 static void segment_consume(struct pass *pass, struct frames *frames, struct columns *columns)
@@ -49,16 +63,18 @@ static void segment_consume(struct pass *pass, struct frames *frames, struct col
     struct frame_header header;
     struct cursor content;
     while (pass->sequence < pass->last_frame && frames_next(frames, &header, &content)) {
-        if (!sequence_advance(pass, header.sequence) || header.content != FRAME_COLUMNS)
-            continue;
-        if (pass->searching) {
-            search_note(pass, header.last_ns);
-            continue;
+        if (pass->restore && !pass->start.frame && !pass->start.was_restored) {
+            pass->start.first_ns = header.first_ns;
+            pass->start.was_restored =
+                header.content == FRAME_STANDING &&
+                columns_consume(columns, content, pass->restore, pass->context);
         }
-        bool opened = columns_open(columns, content);
-        for (struct event event; opened && columns_next(columns, &event);)
-            pass->consume(&event, pass->context);
-        if (!opened || columns->kinds.failed)
+        if (header.content == FRAME_STANDING || !sequence_advance(pass, header.sequence) ||
+            header.content != FRAME_COLUMNS)
+            continue;
+        if (pass->searching)
+            search_note(pass, header.last_ns);
+        else if (!columns_consume(columns, content, pass->consume, pass->context))
             frames->skipped_bytes += header.packed_size;
     }
     if (frames->newer_version)
@@ -115,21 +131,47 @@ static int segment_compare(const void *a, const void *b)
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+// A live job adds segments and drops old ones after the directory was listed.
+static string_list segments_list(const struct trace *trace, const char *image)
+{
+    string_list segments = {0};
+    string_list files = trace_image_files(trace, image);
+    list_each(file, &files)
+        if (text_ends_with(*file, SUFFIX_SEGMENT))
+            list_push(&segments, text_format("%s", *file));
+    list_sort(&segments, segment_compare);
+    unsigned long next =
+        segments.count
+            ? strtoul(segments.items[segments.count - 1] + strlen(image) + 1, NULL, 10) + 1
+            : 0;
+    char *name;
+    while (trace_has_now(trace, name = text_format("%s.%lu" SUFFIX_SEGMENT, image, next++)))
+        list_push(&segments, name);
+    free(name);
+    return segments;
+}
+
+static bool segment_precedes(const struct pass *pass, const struct frame_header *first)
+{
+    if (pass->restore)
+        return first->content == FRAME_STANDING && first->last_ns < pass->sought_ns;
+    return pass->searching ? first->last_ns < pass->sought_ns
+                           : first->sequence <= pass->first_frame;
+}
+
 // The last segment that begins before everything that the pass wants.
 static size_t segment_seek(const struct pass *pass, const struct trace *trace,
                            const string_list *segments, struct frames *frames)
 {
     size_t low = 0;
-    for (size_t high = pass->searching || pass->first_frame > 1 ? segments->count : 0;
+    for (size_t high = pass->sought_ns || pass->first_frame > 1 ? segments->count : 0;
          low + 1 < high;) {
         size_t middle = (low + high) / 2;
         struct error err = {0};
         struct frame_header header;
         struct cursor content;
         if (frames_open(frames, trace, segments->items[middle], &err) &&
-            frames_next(frames, &header, &content) &&
-            (pass->searching ? header.last_ns < pass->sought_ns
-                             : header.sequence <= pass->first_frame))
+            frames_next(frames, &header, &content) && segment_precedes(pass, &header))
             low = middle;
         else
             high = middle;
@@ -142,23 +184,20 @@ static void pass_run(struct pass *pass, const struct trace *trace)
 {
     struct error err = {0};
     struct buffer ring = {0};
-    string_list segments = {0};
     string_list files = trace_image_files(trace, pass->image);
     // The ring is read first: what a live job moves out of it meanwhile is then in a segment.
-    list_each(file, &files) {
-        if (text_ends_with(*file, SUFFIX_SEGMENT))
-            list_push(&segments, *file);
-        else if (text_ends_with(*file, SUFFIX_RING))
+    list_each(file, &files)
+        if (text_ends_with(*file, SUFFIX_RING))
             trace_read(trace, *file, &ring, &err);
-    }
-    list_sort(&segments, segment_compare);
+    string_list segments = segments_list(trace, pass->image);
 
     struct frames frames = {0};
     struct columns *columns = segments.count ? NEW(struct columns) : NULL;
     for (size_t i = segment_seek(pass, trace, &segments, &frames);
          i < segments.count && pass->sequence < pass->last_frame; i++) {
         if (!frames_open(&frames, trace, segments.items[i], &err)) {
-            damage_note(pass->damage, 1, "%s", err.message);
+            if (trace->packed || trace_has_now(trace, segments.items[i]))
+                damage_note(pass->damage, 1, "%s", err.message);
             continue;
         }
         segment_consume(pass, &frames, columns);
@@ -169,10 +208,26 @@ static void pass_run(struct pass *pass, const struct trace *trace)
     }
     ring_consume(pass, &ring);
     frames_deinit(&frames);
-    list_free(&segments);
+    strings_free(&segments);
     free(columns);
     free(ring.data);
     free(err.message);
+}
+
+struct events_start events_resume(const struct trace *trace, const char *image, uint64_t time_ns,
+                                  event_consumer *restore, event_consumer *consume, void *context,
+                                  struct damage *damage)
+{
+    struct pass pass = {.image = image,
+                        .consume = consume,
+                        .context = context,
+                        .damage = damage,
+                        .last_frame = UINT64_MAX,
+                        .sought_ns = time_ns,
+                        .restore = restore,
+                        .start.first_ns = UINT64_MAX};
+    pass_run(&pass, trace);
+    return pass.start;
 }
 
 void events_between(const struct trace *trace, const char *image, struct frame_span span,

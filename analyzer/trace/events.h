@@ -19,6 +19,18 @@ struct frame_span {
 void events_between(const struct trace *trace, const char *image, struct frame_span span,
                     event_consumer *consume, void *context, struct damage *damage);
 
+struct events_start {
+    uint64_t frame; // the first that was read
+    uint64_t first_ns;
+    bool was_restored;
+};
+
+// Starts with the last segment that begins before `time_ns`, or else with the oldest there is.
+// `restore` first gets what that segment says of earlier ones (see format/standing.h).
+struct events_start events_resume(const struct trace *trace, const char *image, uint64_t time_ns,
+                                  event_consumer *restore, event_consumer *consume, void *context,
+                                  struct damage *damage);
+
 struct frame_mark {
     uint64_t frame; // 0 if the image has no events
     uint64_t latest_ns;

@@ -169,6 +169,15 @@ bool trace_read(const struct trace *trace, const char *file, struct buffer *out,
     return done;
 }
 
+bool trace_has_now(const struct trace *trace, const char *file)
+{
+    char *path = text_format("%s/%s", trace->path, file);
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    free(path);
+    return exists;
+}
+
 string_list trace_image_files(const struct trace *trace, const char *image)
 {
     char *prefix = text_format("%s.", image);

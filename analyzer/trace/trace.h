@@ -24,6 +24,8 @@ bool trace_open(const char *path, struct trace *trace, struct error *err);
 bool trace_list(struct trace *trace, struct error *err);
 // Replaces the content of `out`. A live job may have removed the file since trace_open.
 bool trace_read(const struct trace *trace, const char *file, struct buffer *out, struct error *err);
+// Whether the directory holds this file now. False for a packed trace, which cannot change.
+bool trace_has_now(const struct trace *trace, const char *file);
 // The files of one process image: a range within `trace->files`.
 string_list trace_image_files(const struct trace *trace, const char *image);
 

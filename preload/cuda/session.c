@@ -13,6 +13,7 @@
 #include "preload/cuda/timing.h"
 #include "preload/cuda/windows.h"
 #include "preload/record/guard.h"
+#include "preload/record/journal.h"
 #include "preload/record/output.h"
 #include "preload/record/ring.h"
 #include "preload/record/wait.h"
@@ -47,21 +48,35 @@ static bool was_forked;
 
 static void helper_tick(unsigned tick)
 {
-    ring_drain();
-    if (tick % TICKS_PER_HEARTBEAT == 1)
+    bool beats = tick % TICKS_PER_HEARTBEAT == 1;
+    if (beats)
         ring_append(&(struct event){EVENT_HEARTBEAT, 1, .time_ns = clock_now_ns()});
+    if (beats && ring_is_remote())
+        ring_end_chunk();
+    ring_drain();
     if (was_forked)
         return;
     bool flushes = tick % TICKS_PER_FLUSH == 0;
-    struct capture_request request = flushes ? windows_read_request() : (struct capture_request){0};
+    struct capture_request request = {0};
+    if (ring_is_remote() ? beats : flushes)
+        request = windows_read_request(ring_is_remote());
     timing_lock();
     if (flushes) {
         timing_flush();
         sharing_poll();
-        windows_take_request(request);
     }
+    windows_take_request(request);
     windows_apply();
     timing_unlock();
+}
+
+// While the helper runs, it alone waits for a file server.
+static void writing_delegate(bool to_helper)
+{
+    if (!ring_is_remote())
+        return;
+    journal_defer(to_helper);
+    ring_set_waiting(!to_helper);
 }
 
 // The last flush happens here too, so that a thread which exits while it holds one of the driver's
@@ -112,6 +127,7 @@ static void helper_end(void)
         return;
     wait_wake_all(&session.helper);
     wait_while_equal(&session.helper, HELPER_ASKED_TO_END, END_WAIT_MS);
+    writing_delegate(false);
 }
 
 static void exit_handle(void)
@@ -150,7 +166,9 @@ void session_start(const void *inside)
     }
     driver_open(inside);
     session_open_ring();
-    if (helper_start() && !was_forked)
+    bool has_helper = helper_start();
+    writing_delegate(has_helper);
+    if (has_helper && !was_forked)
         timing_start();
     // Registered after the driver's and CUPTI's handlers, so it runs while they still work.
     atexit(exit_handle);

@@ -1,8 +1,10 @@
 #include "preload/cuda/windows.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "format/files.h"
@@ -75,8 +77,14 @@ void windows_close(void)
     timing_stop();
 }
 
-struct capture_request windows_read_request(void)
+struct capture_request windows_read_request(bool is_remote)
 {
+    // NFS remembers for up to a minute that a name was absent, unless its directory is opened.
+    long directory = is_remote ? syscall(SYS_openat, AT_FDCWD, settings.directory,
+                                         O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                               : -1;
+    if (directory >= 0)
+        syscall(SYS_close, directory);
     char path[PATH_MAX];
     char text[CAPTURE_REQUEST_BYTES] = "";
     snprintf(path, sizeof path, "%s/" CAPTURE_REQUEST, settings.directory);

@@ -19,5 +19,5 @@ struct capture_request {
 };
 
 // Looks in the trace directory. That may be slow, so call it without the lock.
-struct capture_request windows_read_request(void);
+struct capture_request windows_read_request(bool is_remote);
 void windows_take_request(struct capture_request request);

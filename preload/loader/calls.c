@@ -71,7 +71,11 @@ void call_announce(struct loader_call *call)
 {
     journal_lock();
     call_write(call);
-    journal_flush();
+    // Loading a file can crash the process, and waits for the file system anyway.
+    if (is_lookup(call))
+        journal_flush();
+    else
+        journal_write();
     journal_unlock();
 }
 

@@ -17,14 +17,15 @@
 
 #define STRING_MAX_BYTES ((size_t)64 << 10)
 #define PENDING_MAX_BYTES ((size_t)1 << 20)
+#define DEFERRED_MAX_BYTES ((size_t)16 << 20)
 
 static struct gate gate;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 // Guarded by `lock`. A forked child keeps the strings and the pending records.
 static struct {
-    struct output output;
     struct buffer pending;
+    bool is_deferred;
     size_t mark;
     uint64_t start_ns;
     uint64_t flushed_ns;
@@ -32,6 +33,14 @@ static struct {
     struct table strings;
     char path[PATH_MAX];
 } journal;
+
+// Its lock is taken inside the journal's, and outlasts it in journal_drain. A forked child starts
+// again from zeros if the parent's helper thread was using it.
+static struct {
+    pthread_mutex_t lock;
+    struct output output;
+    struct buffer records;
+} file;
 
 void journal_lock(void)
 {
@@ -63,6 +72,11 @@ bool journal_after_fork(void)
     gate = (struct gate){0};
     if (pthread_mutex_trylock(&lock) != 0)
         return false;
+    if (pthread_mutex_trylock(&file.lock) == 0)
+        pthread_mutex_unlock(&file.lock);
+    else
+        memset(&file, 0, sizeof file);
+    journal.is_deferred = false;
     pthread_mutex_unlock(&lock);
     return true;
 }
@@ -103,7 +117,7 @@ void journal_begin_image(const char *directory, const char *run)
     journal_end();
     buffer_append(out, inherited.data, inherited.size);
     journal.frames = 0;
-    journal.output.file_size = 0;
+    file.output.file_size = 0;
 }
 
 struct buffer *journal_begin(enum record_kind kind)
@@ -127,17 +141,59 @@ void journal_numbers(enum record_kind kind, const uint64_t *fields, size_t count
     journal_end();
 }
 
-void journal_flush(void)
+// Hands the pending records to the file, and leaves it locked. False if there are none.
+static bool frame_begin(struct frame_header *header)
 {
     if (!journal.pending.size && !journal.pending.failed)
-        return;
-    struct frame_header header = {.content = FRAME_RECORDS,
-                                  .sequence = ++journal.frames,
-                                  .first_ns = journal.flushed_ns,
-                                  .last_ns = clock_now_ns()};
-    output_append(&journal.output, SUFFIX_JOURNAL, header, &journal.pending);
-    journal.flushed_ns = header.last_ns;
+        return false;
+    pthread_mutex_lock(&file.lock);
+    *header = (struct frame_header){.content = FRAME_RECORDS,
+                                    .sequence = ++journal.frames,
+                                    .first_ns = journal.flushed_ns,
+                                    .last_ns = clock_now_ns()};
+    journal.flushed_ns = header->last_ns;
+    struct buffer spare = file.records;
+    file.records = journal.pending;
+    journal.pending = spare;
     journal.pending.size = 0;
+    return true;
+}
+
+static void frame_finish(struct frame_header header)
+{
+    output_append(&file.output, SUFFIX_JOURNAL, header, &file.records);
+    pthread_mutex_unlock(&file.lock);
+}
+
+void journal_write(void)
+{
+    struct frame_header header;
+    if (frame_begin(&header))
+        frame_finish(header);
+}
+
+void journal_flush(void)
+{
+    if (!journal.is_deferred || journal.pending.size > DEFERRED_MAX_BYTES)
+        journal_write();
+}
+
+void journal_defer(bool is_deferred)
+{
+    journal_lock();
+    journal.is_deferred = is_deferred;
+    journal_flush();
+    journal_unlock();
+}
+
+void journal_drain(void)
+{
+    struct frame_header header;
+    journal_lock();
+    bool has_frame = frame_begin(&header);
+    journal_unlock();
+    if (has_frame)
+        frame_finish(header);
 }
 
 uint64_t journal_time(uint64_t now_ns)

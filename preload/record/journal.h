@@ -10,6 +10,11 @@
 void journal_lock(void);
 void journal_unlock(void);
 
+// While it is deferred, journal_flush leaves the writing to a thread that calls journal_drain,
+// which does not hold the lock while it waits for the disk.
+void journal_defer(bool is_deferred);
+void journal_drain(void);
+
 void journal_before_fork(void);
 void journal_after_fork_in_parent(void);
 // In the child. False if another thread was inside the journal.
@@ -24,6 +29,8 @@ void journal_end(void);
 // A whole record whose fields are all numbers.
 void journal_numbers(enum record_kind kind, const uint64_t *fields, size_t count);
 void journal_flush(void);
+// The same, even while it is deferred.
+void journal_write(void);
 
 #define JOURNAL_NUMBERS(kind, ...) \
     journal_numbers(kind, (uint64_t[]){__VA_ARGS__}, sizeof(uint64_t[]){__VA_ARGS__} / 8)

@@ -13,8 +13,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,6 +28,7 @@
 static const char *trace_directory;
 static char image_name[128];
 static atomic_bool image_has_written;
+static _Atomic uint64_t image_bytes;
 // Set when the first image begins.
 static struct stat first_stderr;
 // Only ever set; a forked child stays stopped.
@@ -53,6 +56,7 @@ void output_begin_image(const char *directory, const char *host, uint64_t realti
 {
     trace_directory = directory;
     image_has_written = false;
+    image_bytes = 0;
     snprintf(image_name, sizeof image_name, "%s-%d-%" PRIu64, host, getpid(), realtime_ns);
     for (char *slash; (slash = strchr(image_name, '/'));)
         *slash = '_';
@@ -122,6 +126,7 @@ bool output_append(struct output *output, const char *suffix, struct frame_heade
     }
     int flags = O_WRONLY | O_APPEND | (output->file_size ? 0 : O_CREAT | O_EXCL);
     output->file_size += output->packed.size;
+    image_bytes += output->packed.size;
     int fd = image_open(suffix, flags, output->file_size);
     bool written = fd >= 0 && write_all(fd, output->packed.data, output->packed.size);
     int error = errno;
@@ -146,10 +151,20 @@ static bool file_fill(int fd, size_t size)
     return filled;
 }
 
+void output_create(const char *suffix, const void *bytes, size_t size)
+{
+    int fd = image_open(suffix, O_WRONLY | O_CREAT | O_EXCL, size);
+    if (fd < 0 || !write_all(fd, bytes, size))
+        output_stop("write to", errno);
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+}
+
 void *output_map(const char *suffix, size_t size)
 {
     int fd = image_open(suffix, O_RDWR | O_CREAT | O_EXCL, size);
     void *pages = MAP_FAILED;
+    image_bytes += size;
     if (fd >= 0 && file_fill(fd, size))
         pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     int error = errno;
@@ -166,7 +181,40 @@ void output_remove(const char *suffix)
 {
     char path[PATH_MAX];
     image_path(path, suffix);
+    struct stat file;
+    if (syscall(SYS_newfstatat, AT_FDCWD, path, &file, AT_SYMLINK_NOFOLLOW) == 0)
+        image_bytes -= MIN((uint64_t)file.st_size, image_bytes);
     syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+
+uint64_t output_image_bytes(void)
+{
+    return image_bytes;
+}
+
+bool output_is_remote(void)
+{
+    static const uint32_t TYPES[] = {
+        0x00006969, // NFS
+        0x0BD00BD0, // Lustre
+        0x47504653, // GPFS
+        0x19830326, // BeeGFS
+        0x00C36400, // Ceph
+        0x18031977, // WekaFS
+        0xAAD7AAEA, // PanFS
+        0x5346414F, // AFS
+        0xFF534D42, // CIFS
+        0xFE534D42, // SMB 2 and 3
+        0x01021997, // 9p, as for Windows drives under WSL2
+        0x65735546, // FUSE and virtiofs
+    };
+    struct statfs system;
+    if (syscall(SYS_statfs, trace_directory, &system) != 0)
+        return false;
+    for (size_t i = 0; i < sizeof TYPES / sizeof *TYPES; i++)
+        if ((uint32_t)system.f_type == TYPES[i])
+            return true;
+    return false;
 }
 
 // An empty file needs neither a descriptor nor a block.

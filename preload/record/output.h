@@ -25,7 +25,12 @@ bool output_append(struct output *output, const char *suffix, struct frame_heade
                    const struct buffer *raw);
 // Creates <image><suffix> with all its blocks and maps it shared. NULL on failure.
 void *output_map(const char *suffix, size_t size);
+void output_create(const char *suffix, const void *bytes, size_t size);
 void output_remove(const char *suffix);
+// The size of all the image's files.
+uint64_t output_image_bytes(void);
+// Whether the trace is on a file system that has a server to wait for.
+bool output_is_remote(void);
 
 // Says why in the trace, and on stderr once for the run, and makes output_is_stopped true for good.
 void output_stop(const char *action, int error);

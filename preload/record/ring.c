@@ -3,87 +3,50 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "format/columns.h"
+#include "preload/record/clock.h"
+#include "preload/record/journal.h"
 #include "preload/record/memory.h"
 #include "preload/record/output.h"
-#include "preload/settings.h"
+#include "preload/record/segments.h"
 
 #define CHUNK_COUNT 6
+// These have to last while a server does not answer.
+#define REMOTE_CHUNK_COUNT 32
 #define CHUNK_BYTES ((size_t)512 << 10)
-#define RING_BYTES (sizeof(struct ring_header) + CHUNK_COUNT * CHUNK_BYTES)
-#define SEGMENT_BYTES ((uint64_t)4 << 20)
-#define SEGMENT_SUFFIX_BYTES 32
-#define LEAST_SEGMENTS 8
 #define LOCK_SPINS 200
 
 // A forked child starts again from zeros.
 static struct {
-    // Guards `header`, and the chunk being filled. Taken before `write_lock`.
+    // Guards these, and the chunk being filled. Taken before `write_lock`.
     pthread_mutex_t append_lock;
-    struct ring_header *header;
+    bool is_open;
+    bool never_waits;
+    uint64_t dropped;         // events that the trace has not heard of yet
     uint8_t *_Atomic tail;    // only a hint
     _Atomic uint64_t filling; // the sequence of that chunk
 
-    // Guards the rest.
-    pthread_mutex_t write_lock;
+    // Set before `filling` is.
     uint8_t *chunks;
-    _Atomic uint64_t written; // the last sequence that is in a segment
-    unsigned segment;
-    struct output output;
-    struct columns_writer *writer;
-    struct buffer columns;
+    unsigned chunk_count;
+
+    // Guards the segments.
+    pthread_mutex_t write_lock;
+    _Atomic uint64_t written; // the last sequence that is in one
 } ring;
 
 static struct ring_chunk *chunk_for(uint64_t sequence)
 {
-    return (struct ring_chunk *)(ring.chunks + sequence % CHUNK_COUNT * CHUNK_BYTES);
-}
-
-static void segment_suffix(char suffix[SEGMENT_SUFFIX_BYTES], unsigned segment)
-{
-    snprintf(suffix, SEGMENT_SUFFIX_BYTES, ".%u" SUFFIX_SEGMENT, segment);
-}
-
-// Starts a new segment if a frame might not fit, and removes the one that is then too old.
-static void segment_make_room(void)
-{
-    uint64_t room = settings.max_bytes - RING_BYTES;
-    uint64_t size = settings.max_bytes && room / LEAST_SEGMENTS < SEGMENT_BYTES
-                        ? room / LEAST_SEGMENTS
-                        : SEGMENT_BYTES;
-    // The next frame is taken to be like the last.
-    if (!ring.output.file_size || ring.output.file_size + ring.output.packed.size <= size)
-        return;
-    ring.output.file_size = 0;
-    ring.segment++;
-    // One segment's worth is left for the journal, and for frames that were larger after all.
-    uint64_t kept = room / size - 1;
-    if (settings.max_bytes && ring.segment >= kept) {
-        char suffix[SEGMENT_SUFFIX_BYTES];
-        segment_suffix(suffix, ring.segment - (unsigned)kept);
-        output_remove(suffix);
-    }
+    // Constant divisors are far quicker.
+    uint64_t index =
+        ring.chunk_count == CHUNK_COUNT ? sequence % CHUNK_COUNT : sequence % REMOTE_CHUNK_COUNT;
+    return (struct ring_chunk *)(ring.chunks + index * CHUNK_BYTES);
 }
 
 static void frame_write(struct cursor events)
 {
-    if (!ring.writer && !(ring.writer = memory_map(sizeof *ring.writer))) {
-        output_stop("find memory to write to", ENOMEM);
-        ring.written++;
-        return;
-    }
-    columns_write(ring.writer, events, &ring.columns);
-    segment_make_room();
-    char suffix[SEGMENT_SUFFIX_BYTES];
-    segment_suffix(suffix, ring.segment);
-    struct frame_header header = {.content = FRAME_COLUMNS,
-                                  .sequence = ring.written + 1,
-                                  .first_ns = ring.writer->first_ns,
-                                  .last_ns = ring.writer->last_ns};
-    output_append(&ring.output, suffix, header, &ring.columns);
+    segments_write(ring.written + 1, events);
     ring.written++;
 }
 
@@ -99,30 +62,82 @@ static void chunks_write_through(uint64_t sequence)
     }
 }
 
+static void drops_confess(struct ring_chunk *chunk)
+{
+    struct event event = {EVENT_DROPPED, EVENT_FIELDS(dropped),
+                          .dropped = {clock_now_ns(), ring.dropped, DROP_RING_FULL}};
+    chunk->used = (uint64_t)(event_store(chunk->events, &event) - chunk->events);
+    ring.dropped = 0;
+}
+
 static struct ring_chunk *chunk_start(uint64_t sequence)
 {
-    if (sequence > CHUNK_COUNT)
-        chunks_write_through(sequence - CHUNK_COUNT);
+    if (sequence > ring.written + ring.chunk_count) {
+        if (ring.never_waits)
+            return NULL;
+        chunks_write_through(sequence - ring.chunk_count);
+    }
     // After a failed write the chunks hold the only copy of their events.
     if (output_is_stopped())
         return NULL;
     struct ring_chunk *chunk = chunk_for(sequence);
     __atomic_store_n(&chunk->used, 0, __ATOMIC_SEQ_CST);
     __atomic_store_n(&chunk->sequence, sequence, __ATOMIC_SEQ_CST);
+    if (ring.dropped)
+        drops_confess(chunk);
     ring.filling = sequence;
     return chunk;
+}
+
+static uint8_t *chunks_map_file(void)
+{
+    struct ring_header *header =
+        output_map(SUFFIX_RING, sizeof *header + CHUNK_COUNT * CHUNK_BYTES);
+    if (!header)
+        return NULL;
+    *header = (struct ring_header){RING_TAG, FORMAT_VERSION, CHUNK_COUNT, CHUNK_BYTES};
+    return (uint8_t *)(header + 1);
+}
+
+// A store to a mapped file waits whenever its page is being sent to the server, and other hosts do
+// not see it. The file without chunks tells readers that the last segment is still being written.
+static uint8_t *chunks_map_memory(void)
+{
+    struct ring_header header = {RING_TAG, FORMAT_VERSION, 0, CHUNK_BYTES};
+    output_create(SUFFIX_RING, &header, sizeof header);
+    uint8_t *chunks = memory_map(REMOTE_CHUNK_COUNT * CHUNK_BYTES);
+    if (!chunks)
+        output_stop("find memory to write to", ENOMEM);
+    return chunks;
 }
 
 void ring_open(void)
 {
     pthread_mutex_lock(&ring.append_lock);
-    ring.header = output_map(SUFFIX_RING, RING_BYTES);
-    if (ring.header) {
-        *ring.header = (struct ring_header){RING_TAG, FORMAT_VERSION, CHUNK_COUNT, CHUNK_BYTES};
-        ring.chunks = (uint8_t *)(ring.header + 1);
-        chunk_start(ring.written + 1);
-    }
+    bool is_remote = output_is_remote();
+    ring.chunk_count = is_remote ? REMOTE_CHUNK_COUNT : CHUNK_COUNT;
+    ring.chunks = is_remote ? chunks_map_memory() : chunks_map_file();
+    ring.is_open = ring.chunks && chunk_start(ring.written + 1);
     pthread_mutex_unlock(&ring.append_lock);
+}
+
+bool ring_is_remote(void)
+{
+    return ring.filling && ring.chunk_count == REMOTE_CHUNK_COUNT;
+}
+
+void ring_set_waiting(bool may_wait)
+{
+    pthread_mutex_lock(&ring.append_lock);
+    ring.never_waits = !may_wait;
+    pthread_mutex_unlock(&ring.append_lock);
+}
+
+static void drops_count(struct cursor events)
+{
+    uint64_t kind;
+    for (struct cursor payload; cursor_record(&events, &kind, &payload);)
+        ring.dropped++;
 }
 
 static void bytes_append(const uint8_t *bytes, size_t size)
@@ -134,14 +149,16 @@ static void bytes_append(const uint8_t *bytes, size_t size)
     if (spins == LOCK_SPINS)
         pthread_mutex_lock(&ring.append_lock);
 
-    struct ring_chunk *chunk = ring.header ? chunk_for(ring.filling) : NULL;
-    if (chunk && sizeof *chunk + chunk->used + size > CHUNK_BYTES)
+    struct ring_chunk *chunk = ring.is_open ? chunk_for(ring.filling) : NULL;
+    if (chunk && (sizeof *chunk + chunk->used + size > CHUNK_BYTES || ring.dropped))
         chunk = chunk_start(ring.filling + 1);
     if (chunk) {
         memcpy(chunk->events + chunk->used, bytes, size);
         __atomic_store_n(&chunk->used, chunk->used + size, __ATOMIC_RELEASE);
-        atomic_store_explicit(&ring.tail, chunk->events + chunk->used, memory_order_relaxed);
-    } else if (!ring.header) {
+        atomic_store_explicit(&ring.tail, chunk->events + chunk->used, memory_order_release);
+    } else if (ring.is_open) {
+        drops_count(cursor_over(bytes, size));
+    } else {
         pthread_mutex_lock(&ring.write_lock);
         frame_write(cursor_over(bytes, size));
         pthread_mutex_unlock(&ring.write_lock);
@@ -157,7 +174,7 @@ void ring_append(const struct event *event)
 
 void ring_prefetch(void)
 {
-    const uint8_t *tail = atomic_load_explicit(&ring.tail, memory_order_relaxed);
+    const uint8_t *tail = atomic_load_explicit(&ring.tail, memory_order_acquire);
     if (!tail)
         return;
     __builtin_prefetch(tail);
@@ -179,26 +196,42 @@ void ring_batch_flush(struct ring_batch *batch)
     batch->size = 0;
 }
 
+void ring_end_chunk(void)
+{
+    pthread_mutex_lock(&ring.append_lock);
+    if (ring.is_open && ring.written + 1 == ring.filling && chunk_for(ring.filling)->used)
+        chunk_start(ring.filling + 1);
+    pthread_mutex_unlock(&ring.append_lock);
+}
+
 void ring_drain(void)
 {
     uint64_t filling = ring.filling;
-    if (filling)
-        chunks_write_through(filling - 1);
+    if (filling <= ring.written + 1)
+        return;
+    // Whatever those chunks refer to is in the journal's memory by now.
+    if (ring_is_remote())
+        journal_drain();
+    chunks_write_through(filling - 1);
 }
 
 void ring_close(void)
 {
     pthread_mutex_lock(&ring.append_lock);
-    if (ring.header && ring.filling) {
+    ring.never_waits = false;
+    if (ring.is_open) {
+        if (ring.dropped)
+            chunk_start(ring.filling + 1);
         chunks_write_through(ring.filling - (chunk_for(ring.filling)->used == 0));
         if (!output_is_stopped())
             output_remove(SUFFIX_RING);
     }
-    ring.header = NULL;
+    ring.is_open = false;
     pthread_mutex_unlock(&ring.append_lock);
 }
 
 void ring_after_fork(void)
 {
     memset(&ring, 0, sizeof ring); // glibc's PTHREAD_MUTEX_INITIALIZER is all zeros
+    segments_after_fork();
 }

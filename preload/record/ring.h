@@ -1,5 +1,6 @@
 // CUDA events on their way to disk. All threads append to one ring of chunks in a shared file
 // mapping, which outlives the process; full chunks become frames of the numbered segments.
+// On a network file system the ring is in memory instead.
 //
 // Whatever an event refers to in the journal must be flushed before the event is appended.
 #pragma once
@@ -23,6 +24,12 @@ struct ring_batch {
 void ring_batch_add(struct ring_batch *batch, const struct event *event);
 void ring_batch_flush(struct ring_batch *batch);
 
+bool ring_is_remote(void);
+// Whether a thread that finds the ring full writes a chunk itself, or drops its events and counts
+// them.
+void ring_set_waiting(bool may_wait);
+// Has the chunk being filled count as full, unless others are waiting to be written.
+void ring_end_chunk(void);
 // Writes the full chunks. Called often enough from a helper thread, it keeps the disk and the
 // compressor off the threads that append.
 void ring_drain(void);

@@ -239,7 +239,10 @@ static void events_stream(struct stream *stream)
 {
     // The report has been through these events, and has noted their damage.
     struct damage noted = {0};
-    const struct join_consumer consumer = {event_read, activity_read, stream, true};
+    const struct join_consumer consumer = {.event = event_read,
+                                           .activity = activity_read,
+                                           .context = stream,
+                                           .wants_unselected = true};
     join_run(&stream->subject->gpu->source, &consumer, &noted);
     list_free(&noted.notes);
     launch_flush(stream);

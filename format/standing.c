@@ -1,0 +1,205 @@
+#include "format/standing.h"
+
+#include <string.h>
+
+#define FIRST_SLOT_COUNT 64
+#define GOLDEN_RATIO 0x9E3779B97F4A7C15U
+
+struct slot {
+    uint64_t key; // 0 if it is free
+    union {
+        struct event_memory memory;
+        struct event_tally tally;
+    };
+};
+
+static struct slot *slot_at(const struct standing_set *set, size_t index)
+{
+    return (struct slot *)set->slots.data + (index & (set->slot_count - 1));
+}
+
+static uint64_t key_of(uint64_t first, uint64_t second)
+{
+    return (first * GOLDEN_RATIO + second) * GOLDEN_RATIO ?: 1;
+}
+
+static size_t home_of(uint64_t key)
+{
+    return (size_t)(key >> 40);
+}
+
+// Where the key is, or would go.
+static size_t set_probe(const struct standing_set *set, uint64_t key)
+{
+    size_t index = home_of(key);
+    while (slot_at(set, index)->key && slot_at(set, index)->key != key)
+        index++;
+    return index;
+}
+
+// The old slots wait behind the new ones while they are moved, because a buffer cannot be freed.
+static void set_grow(struct standing_set *set)
+{
+    size_t old_count = set->slot_count;
+    size_t new_count = old_count ? 2 * old_count : FIRST_SLOT_COUNT;
+    struct slot *slots =
+        (struct slot *)buffer_reserve(&set->slots, (new_count + old_count) * sizeof *slots);
+    if (!slots)
+        return;
+    struct slot *old = memcpy(slots + new_count, slots, old_count * sizeof *slots);
+    memset(slots, 0, new_count * sizeof *slots);
+    set->slot_count = new_count;
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i].key)
+            *slot_at(set, set_probe(set, old[i].key)) = old[i];
+}
+
+// NULL if there is no room. A new slot holds zeros.
+static struct slot *set_add(struct standing_set *set, uint64_t key)
+{
+    if (2 * set->count >= set->slot_count && set->count < STANDING_MAX_ITEMS)
+        set_grow(set);
+    if (!set->slot_count)
+        return NULL;
+    struct slot *slot = slot_at(set, set_probe(set, key));
+    if (slot->key)
+        return slot;
+    if (2 * set->count >= set->slot_count)
+        return NULL;
+    set->count++;
+    *slot = (struct slot){.key = key};
+    return slot;
+}
+
+static void set_remove(struct standing_set *set, uint64_t key)
+{
+    size_t index = set->count ? set_probe(set, key) : 0;
+    if (!set->count || !slot_at(set, index)->key)
+        return;
+    set->count--;
+    slot_at(set, index)->key = 0;
+    // Those that came after it may have been pushed along by it.
+    while (slot_at(set, ++index)->key) {
+        struct slot moved = *slot_at(set, index);
+        slot_at(set, index)->key = 0;
+        *slot_at(set, set_probe(set, moved.key)) = moved;
+    }
+}
+
+static void event_append(struct buffer *out, const struct event *event)
+{
+    uint8_t bytes[EVENT_MAX_BYTES];
+    buffer_append(out, bytes, (size_t)(event_store(bytes, event) - bytes));
+}
+
+// Forgets the older half, in whole captures: part of one would give wrong counts.
+static void captures_halve(struct standing *standing)
+{
+    struct buffer *captured = &standing->captured;
+    struct cursor in = cursor_over(captured->data, captured->size);
+    struct event event;
+    while (cursor_left(&in) > captured->size / 2 && cursor_event(&in, &event))
+        if (event.work.capture > standing->forgotten_capture)
+            standing->forgotten_capture = event.work.capture;
+    uint8_t *end = captured->data;
+    while (cursor_event(&in, &event))
+        if (event.work.capture > standing->forgotten_capture)
+            end = event_store(end, &event);
+    captured->size = (size_t)(end - captured->data);
+}
+
+static void capture_apply(struct standing *standing, struct event event)
+{
+    if (standing->captured.size >= STANDING_MAX_CAPTURE_BYTES)
+        captures_halve(standing);
+    event.call.start_ns = event.call.duration_ns = 0;
+    if (event.work.capture > standing->forgotten_capture)
+        event_append(&standing->captured, &event);
+}
+
+static void tally_apply(struct standing *standing, struct event_tally tally)
+{
+    struct slot *slot = set_add(&standing->tallies, key_of(tally.kernel, tally.capture));
+    if (!slot) {
+        standing->untallied += tally.count;
+        return;
+    }
+    tally.count += slot->tally.count;
+    slot->tally = tally;
+}
+
+static void memory_apply(struct standing *standing, const struct event *event)
+{
+    const struct event_memory *memory = &event->memory;
+    if (memory->kind == MEMORY_MAPPING)
+        return;
+    uint64_t key = key_of(memory_is_handle(memory->kind) ? memory->kind : 0, memory->address);
+    struct slot *slot =
+        event->kind == EVENT_ALLOCATION ? set_add(&standing->allocations, key) : NULL;
+    if (!slot) {
+        set_remove(&standing->allocations, key);
+        return;
+    }
+    slot->memory = *memory;
+    slot->memory.call.start_ns = slot->memory.call.duration_ns = 0;
+}
+
+void standing_apply(struct standing *standing, const struct event *event)
+{
+    if (event->kind >= EVENT_LAUNCH && event->kind <= EVENT_MEMSET_CALL && event->work.capture) {
+        capture_apply(standing, *event);
+    } else if (event->kind == EVENT_LAUNCH) {
+        tally_apply(standing, (struct event_tally){.kernel = event->launch.kernel, .count = 1});
+    } else if (event->kind == EVENT_GRAPH_LAUNCH) {
+        tally_apply(standing,
+                    (struct event_tally){.capture = event->graph_launch.source, .count = 1});
+    } else if (event->kind == EVENT_TALLY) {
+        tally_apply(standing, event->tally);
+    } else if (event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE) {
+        memory_apply(standing, event);
+    } else if (event->kind == EVENT_TIMING) {
+        standing->timing_cause = event->timing.cause;
+        standing->has_timing = true;
+    } else if (event->kind == EVENT_DROPPED) {
+        standing->dropped += event->dropped.count;
+    }
+}
+
+void standing_apply_all(struct standing *standing, struct cursor events)
+{
+    uint64_t kind;
+    struct cursor payload;
+    struct event event;
+    for (struct cursor record = events; cursor_record(&events, &kind, &payload); record = events)
+        if (kind != EVENT_CORRELATION && !event_kind_ran_on_device((unsigned)kind) &&
+            cursor_event(&record, &event))
+            standing_apply(standing, &event);
+}
+
+void standing_write(const struct standing *standing, struct buffer *out)
+{
+    out->size = 0;
+    if (!standing->captured.failed)
+        buffer_append(out, standing->captured.data, standing->captured.size);
+    for (size_t i = 0; i < standing->allocations.slot_count; i++) {
+        const struct slot *slot = slot_at(&standing->allocations, i);
+        if (slot->key)
+            event_append(out, &(struct event){EVENT_ALLOCATION, EVENT_FIELDS(memory),
+                                              .memory = slot->memory});
+    }
+    for (size_t i = 0; i < standing->tallies.slot_count; i++) {
+        const struct slot *slot = slot_at(&standing->tallies, i);
+        if (slot->key)
+            event_append(out,
+                         &(struct event){EVENT_TALLY, EVENT_FIELDS(tally), .tally = slot->tally});
+    }
+    if (standing->untallied)
+        event_append(out, &(struct event){EVENT_TALLY, EVENT_FIELDS(tally),
+                                          .tally.count = standing->untallied});
+    if (standing->has_timing)
+        event_append(out, &(struct event){EVENT_TIMING, EVENT_FIELDS(timing),
+                                          .timing.cause = standing->timing_cause});
+    if (standing->dropped)
+        event_append(out, &(struct event){EVENT_DROPPED, EVENT_FIELDS(dropped),
+                                          .dropped.count = standing->dropped});
+}
