@@ -6,7 +6,7 @@ static uint32_t header_checksum(const struct frame_header *header)
     const uint8_t *bytes = (const uint8_t *)header;
     uint32_t hash = 2166136261U;
     for (size_t i = 0; i < offsetof(struct frame_header, checksum); i++)
-        hash = (hash ^ bytes[i]) * 16777619U;
+        hash = (hash ^ bytes[i]) * FNV_PRIME;
     return hash;
 }
 

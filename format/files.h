@@ -15,7 +15,7 @@
 #define SUFFIX_STOPPED ".stopped" // <image>.<errno>.stopped, empty: recording failed
 #define SUFFIX_WARNED ".warned"   // .<hash of run>.warned, empty: one process has said so
 // The analyzer adds:
-#define SUFFIX_RUN ".run"   // <run>.run: the command that `gputrace run` started, and its end
+#define SUFFIX_RUN ".run"   // <host>-<run>.run: what `gputrace run` started, and its end
 #define SUFFIX_SEAL ".seal" // <machine>.seal: what the analyzer learnt about that machine
 
 // `gputrace capture` makes this symbolic link, whose target is "<request id>+<nanoseconds>". Each
@@ -51,6 +51,7 @@ struct __attribute__((packed)) frame_header {
     uint32_t checksum; // of the fields above; zstd checks the content
 };
 
+#define FNV_PRIME 16777619U
 #define FRAME_SKIPPABLE_MAGIC 0x184D2A57U
 #define FRAME_TAG 0x63727467U // "gtrc"
 

@@ -11,11 +11,17 @@
 #include <unistd.h>
 
 #include "format/codec.h"
+#include "format/job_step.h"
 #include "preload/loader/linkmap.h"
 #include "preload/record/clock.h"
 #include "preload/record/output.h"
 
 struct settings settings;
+
+// Written when the first image starts, like `settings`.
+static struct job_step step;
+static bool timing_is_bad;
+static bool max_size_is_bad;
 
 const char *settings_variable(const char *name)
 {
@@ -94,6 +100,10 @@ static bool directory_create_with_parents(void)
 // Pids repeat, above all in containers, and the default directory must be new.
 static bool directory_create_default(void)
 {
+    char here[sizeof settings.directory];
+    if (step.size)
+        return getcwd(here, sizeof here) &&
+               job_step_directory(&step, here, settings.directory, sizeof settings.directory);
     char name[64];
     int length = snprintf(name, sizeof name, "gputrace-%u-%d", date_today(), getpid());
     for (unsigned attempt = 2; directory_set(name); attempt++) {
@@ -129,7 +139,8 @@ static void timing_read(void)
             return;
         }
     }
-    if (value && settings.is_root)
+    timing_is_bad = value != NULL;
+    if (timing_is_bad && step.rank == 0)
         output_say("GPUTRACE_TIMING=%s is not `all`, `sampled`, `marked` or `off`; using `all`",
                    value);
 }
@@ -161,7 +172,8 @@ static void max_size_read(void)
     const char *value = settings_variable("GPUTRACE_MAX_SIZE");
     uint64_t bytes = value ? size_parse(value) : 0;
     settings.max_bytes = bytes >= SETTINGS_LEAST_MAX_BYTES ? bytes : 0;
-    if (value && !settings.max_bytes && settings.is_root)
+    max_size_is_bad = value && !settings.max_bytes;
+    if (max_size_is_bad && step.rank == 0)
         output_say("GPUTRACE_MAX_SIZE=%s is not a size of 8M or more, such as 500M or 2G; "
                    "the trace has no limit",
                    value);
@@ -177,6 +189,7 @@ bool settings_read(void)
                  clock_read_ns(CLOCK_REALTIME));
     else
         snprintf(settings.run, sizeof settings.run, "%s", run);
+    job_step_find(settings_variable, &step);
     timing_read();
     max_size_read();
 
@@ -236,6 +249,11 @@ void settings_publish(void)
     if (!set)
         return;
     preload_make_absolute(set);
+    // That has been said, and children get the default without saying it again.
+    if (timing_is_bad)
+        set("GPUTRACE_TIMING", "", 1);
+    if (max_size_is_bad)
+        set("GPUTRACE_MAX_SIZE", "", 1);
     // A root that could not record has said so, and its children need not say it again.
     if (!settings.directory[0] || output_is_stopped()) {
         if (settings.is_root) {
@@ -251,6 +269,6 @@ void settings_publish(void)
         return;
     set("GPUTRACE_RUN", settings.run, 1);
     const char *quiet = settings_variable("GPUTRACE_QUIET");
-    if (!quiet || strcmp(quiet, "0") == 0)
+    if ((!quiet || strcmp(quiet, "0") == 0) && step.rank == 0)
         output_say("recording to %s", settings.directory);
 }

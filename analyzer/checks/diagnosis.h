@@ -46,4 +46,5 @@ void diagnosis_conclude(struct diagnosis *diagnosis);
 void check_mixtures(struct diagnosis *diagnosis, struct linker *linker);
 void check_clashes(struct diagnosis *diagnosis, struct linker *linker);
 void check_driver(struct diagnosis *diagnosis, struct linker *linker);
+void check_network(struct diagnosis *diagnosis, struct linker *linker);
 void check_settings(struct diagnosis *diagnosis, struct linker *linker);

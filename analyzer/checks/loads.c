@@ -154,6 +154,7 @@ static void process_check(struct diagnosis *diagnosis, const struct process *pro
     check_driver(diagnosis, linker);
     check_mixtures(diagnosis, linker);
     check_clashes(diagnosis, linker);
+    check_network(diagnosis, linker);
     check_settings(diagnosis, linker);
     if (!process->machine->is_here && !process->machine->is_sealed)
         diagnosis_caveat(diagnosis,

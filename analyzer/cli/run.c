@@ -1,6 +1,7 @@
 // gputrace run
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "analyzer/base/strings.h"
 #include "analyzer/cli/command.h"
 #include "analyzer/cli/launch.h"
+#include "analyzer/cli/ranks.h"
 #include "analyzer/cli/sealing.h"
 #include "analyzer/cli/shim.h"
 #include "analyzer/model/machines.h"
@@ -45,15 +47,22 @@ static bool directory_is_empty(const char *path)
     return is_empty;
 }
 
-static const char *trace_make(const char *output)
+// `step` is NULL unless we are one of several ranks.
+static const char *trace_make(const char *output, const struct job_step *step)
 {
     const char *named = output ? output : getenv("GPUTRACE_DIR");
     if (named && *named) {
         const char *path = path_join(launch_directory(), named);
-        if (!directories_make(path, 0700) && output && !directory_is_empty(path))
+        bool is_empty = directories_make(path, 0700) || !output || directory_is_empty(path);
+        if (output && !(step ? ranks_may_share(step, path, is_empty) : is_empty))
             command_fail("%s is not empty; give -o a new directory", output);
         return path;
     }
+    static char shared[PATH_MAX];
+    if (step && !job_step_directory(step, launch_directory(), shared, sizeof shared))
+        command_fail("cannot create the directory %s: %s", shared, strerror(errno));
+    if (step)
+        return shared;
     char date[sizeof "YYYYMMDD"];
     strftime(date, sizeof date, "%Y%m%d", gmtime(&(time_t){time(NULL)}));
     char *first = text_format("%s/gputrace-%s-%d", launch_directory(), date, getpid());
@@ -121,6 +130,22 @@ static void outcome_print(const struct report *report, const struct run *last)
     }
 }
 
+__attribute__((noreturn)) static void rank_run(char **argv, const char *output, bool fixing,
+                                               const struct job_step *step)
+{
+    if (fixing)
+        command_fail("--fix cannot run one rank again without the others; put `gputrace run --fix "
+                     "--` before the launcher");
+    const char *shim = shim_find();
+    const char *trace = trace_make(output, step);
+    if (step->rank == 0)
+        terminal_line(stderr, "gputrace: recording %u ranks to %s", step->size, trace);
+    static struct run run;
+    launch_traced(argv, shim, trace, &run);
+    ranks_conclude(step, trace, run.wait_status != 0);
+    launch_exit_like(run.wait_status);
+}
+
 static int run_run(const struct command *command, int argc, char **argv)
 {
     static const struct option OPTIONS[] = {
@@ -133,14 +158,17 @@ static int run_run(const struct command *command, int argc, char **argv)
     }
     if (optind == argc)
         command_fail("run needs a command: gputrace run -- python train.py");
-    launch_require(argv[optind]);
+    char **command_line = ranks_command_line(argv + optind, launch_require(argv[optind]));
+    struct job_step step;
+    if (ranks_find(&step))
+        rank_run(command_line, output, fixing, &step);
     const char *shim = shim_find();
-    const char *trace = trace_make(output);
+    const char *trace = trace_make(output, NULL);
     off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
     static struct run run;
     const struct report *report;
     for (int reruns = 0;; reruns++) {
-        launch_traced(argv + optind, shim, trace, &run);
+        launch_traced(command_line, shim, trace, &run);
         report = trace_conclude(trace);
         struct run next = {.repeats = run.command.run};
         if (!fixing || !report || !run.wait_status || !report->failed_of_load ||

@@ -34,6 +34,7 @@ struct join {
     struct captures captures;
     struct map name_hash; // by a string's address
     struct map name_verdict;
+    struct map records_owed; // by name
 };
 
 static const struct kernel_code *launch_code(const struct join *join, const struct event *event)
@@ -94,6 +95,18 @@ static bool device_is_selected(const struct join *join, const struct event *ran)
                : process->devices.count == 1 && process->devices.items[0].ordinal == device;
 }
 
+// A record that comes after the window gave up on it must not count its launch a second time.
+static bool activity_is_repeat(struct join *join, const struct activity *activity)
+{
+    if (activity->call && activity->confirmation != RAN_UNCONFIRMED)
+        return false;
+    uint64_t name = activity->name ? hash_text(0, activity->name) : activity->kind;
+    uint64_t owed = map_get(&join->records_owed, name);
+    if (activity->call || owed)
+        map_set(&join->records_owed, name, activity->call ? owed + 1 : owed - 1);
+    return !activity->call && owed;
+}
+
 static void activity_emit(struct join *join, struct activity activity, const char *captured_range)
 {
     const struct gpu_filter *filter = join->source->filter;
@@ -103,6 +116,8 @@ static void activity_emit(struct join *join, struct activity activity, const cha
                                       : EVENT_GRAPH_LAUNCH;
     activity.name = described ? kernel_name(join, described) : NULL;
     activity.code = activity.name ? launch_code(join, activity.origin) : NULL;
+    if (activity_is_repeat(join, &activity))
+        return;
     struct moment moment = join->moment;
     if (captured_range)
         moment.range = captured_range;
@@ -310,5 +325,6 @@ struct join_result join_run(const struct gpu_source *source, const struct join_c
     captures_deinit(&join.captures);
     map_free(&join.name_hash);
     map_free(&join.name_verdict);
+    map_free(&join.records_owed);
     return result;
 }

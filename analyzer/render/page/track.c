@@ -233,7 +233,11 @@ static void events_read(struct track *track, const struct gpu_process *gpu)
     track->uses = (struct site_uses){.table = &track->sites, .process = track->process};
     track->ranges.process = track->process;
     struct damage reported_already = {0};
-    join_run(&gpu->source, &(struct join_consumer){event_read, activity_read, track, true},
+    join_run(&gpu->source,
+             &(struct join_consumer){.event = event_read,
+                                     .activity = activity_read,
+                                     .context = track,
+                                     .wants_unselected = true},
              &reported_already);
     unfinished_add(track);
     allocations_finish(&track->memory, 0);
