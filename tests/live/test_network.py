@@ -38,8 +38,9 @@ def go_on(job):
     job.stdin.flush()
 
 
-def through_a_stall(work, jobs, server, script):
-    job = jobs.ready("launch a; wait; say ready; read", script, "say done; read", trace="remote/t")
+def through_a_stall(work, jobs, server, script, **variables):
+    scripts = ["launch a; wait; say ready; read", script, "say done; read"]
+    job = jobs.ready(*scripts, trace="remote/t", **variables)
     server.send_signal(signal.SIGSTOP)
     go_on(job)
     assert job.stdout.readline() == "done\n"
@@ -58,9 +59,10 @@ def test_launches_and_new_call_sites_do_not_wait_for_the_server(work, server, jo
 
 
 def test_what_does_not_fit_in_memory_is_dropped_and_counted(work, server, jobs):
-    report = through_a_stall(work, jobs, server, "repeat 400000 { launch b 10 }; wait")
-    missing = 400001 - report["gpu"]["kernel_count"]
-    assert 0 <= missing < report["health"]["dropped_events"]
+    script = "repeat 700000 { launch b 10 }"
+    report = through_a_stall(work, jobs, server, script, GPUTRACE_TIMING="off")
+    missing = 700001 - report["gpu"]["kernel_count"]
+    assert 0 < missing <= report["health"]["dropped_events"]
 
 
 def test_another_host_can_follow_and_capture(work, server, jobs):
