@@ -8,6 +8,7 @@
 #include "analyzer/loader/python.h"
 #include "analyzer/loader/soname.h"
 #include "analyzer/system/files.h"
+#include "analyzer/system/gpu_code.h"
 #include "analyzer/system/handlers.h"
 
 // A process that lives longer than this after a failed load did not end of it.
@@ -159,6 +160,15 @@ static bool is_during_import(const struct call *call)
     return false;
 }
 
+// The CUDA runtime does not ask why it found no driver: it calls the driver insufficient.
+static bool is_runtime_without_driver(const struct target *target)
+{
+    const struct request *request = &target->load->request;
+    return soname_is_driver(request->name) && request->requester &&
+           (soname_same_stem(request->requester, "libcudart") ||
+            machine_gpu_code(target->linker->machine, request->requester)->count);
+}
+
 // What became of the failure.
 enum reception {
     RECEPTION_IGNORED, // the program itself treats the library as optional
@@ -180,7 +190,8 @@ static enum reception reception_of(const struct target *target)
     if (target->problem.kind == PROBLEM_DAMAGED && call->outcome == OUTCOME_UNKNOWN)
         return RECEPTION_HEEDED;
     if (!call->python_frame)
-        return call->error_was_read ? RECEPTION_HEEDED : RECEPTION_IGNORED;
+        return call->error_was_read || is_runtime_without_driver(target) ? RECEPTION_HEEDED
+                                                                         : RECEPTION_IGNORED;
     // Frameworks probe while they are imported, and for the driver at any time. Otherwise they
     // open a CUDA library when they need it.
     bool is_needed = cuda_library_is_known(call->name) && !soname_is_driver(call->name) &&
@@ -191,7 +202,8 @@ static enum reception reception_of(const struct target *target)
 static struct judgement missing_blame(const struct target *target, bool failed, bool ended_there)
 {
     const struct process *process = target->linker->plan->process;
-    enum reception reception = reception_of(target);
+    enum reception reception =
+        ended_there || is_interactive(process) ? reception_of(target) : RECEPTION_IGNORED;
     if (ended_there && reception == RECEPTION_HEEDED)
         return (struct judgement){SEVERITY_ERROR, true};
     bool is_for_plugin = target->load->added.count;

@@ -4,6 +4,7 @@
 #include "analyzer/checks/blame.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/checks/releases.h"
+#include "analyzer/loader/search.h"
 #include "analyzer/loader/soname.h"
 #include "analyzer/model/names.h"
 #include "analyzer/system/files.h"
@@ -93,44 +94,82 @@ static bool stub_check(const struct scene *scene)
     return true;
 }
 
-static void mismatch_check(const struct scene *scene)
+static const char *release_of(struct machine *machine, const char *driver)
 {
-    struct machine *machine = scene->linker->machine;
-    const struct driver_failure *failure = failure_with(scene->process, RESULT_DRIVER_MISMATCH);
+    const char *real = machine_file(machine, driver)->real;
+    return real && strchr(soname_release(real), '.') ? soname_release(real) : "";
+}
+
+// Some containers hide /proc/driver. The last driver on the search path is then the system's own.
+static const char *installed_release(const struct scene *scene)
+{
+    const char *release = kernel_module_release(scene->linker->machine);
+    if (release)
+        return release;
+    struct search by_name = *scene->driver->search;
+    by_name.name = "libcuda.so.1";
+    attempt_list attempts = search_attempts(scene->linker, &by_name, true);
+    list_each(attempt, &attempts)
+        if (attempt->verdict == VERDICT_USABLE &&
+            *release_of(scene->linker->machine, attempt->file))
+            release = release_of(scene->linker->machine, attempt->file);
+    list_free(&attempts);
+    return release;
+}
+
+static const struct driver_failure *wsl_failure(const struct scene *scene)
+{
+    const struct driver_failure *failure = failure_with(scene->process, RESULT_NO_DEVICE);
+    bool in_wsl =
+        failure &&
+        machine_file(scene->linker->machine, WSL_DRIVER_DIRECTORY "/lib/libcuda.so.1")->exists ==
+            ANSWER_YES;
+    return in_wsl && !path_is_within(scene->driver->path, WSL_DRIVER_DIRECTORY) ? failure : NULL;
+}
+
+static const char *mismatch_advice(const struct scene *scene)
+{
+    if (wsl_failure(scene))
+        return "remove the Linux driver's packages from this distribution";
+    if (strstr(scene->driver->path, "compat") || scene->driver->search->rule < RULE_CACHE)
+        return "keep this copy off the search path: a `compat` driver helps only if it is newer "
+               "than the module, on data-centre GPUs";
+    return "reboot, or reload the module: the driver was probably upgraded while it was in use";
+}
+
+// A runtime that finds the driver older than itself gives up before any call can fail.
+static bool mismatch_check(const struct scene *scene)
+{
+    const struct driver_failure *failure = wsl_failure(scene);
+    if (!failure)
+        failure = failure_with(scene->process, RESULT_DRIVER_MISMATCH);
     if (!failure)
         failure = failure_with(scene->process, RESULT_COMPAT_NOT_SUPPORTED);
-    bool in_wsl =
-        !failure && failure_with(scene->process, RESULT_NO_DEVICE) &&
-        !path_is_within(scene->driver->path, WSL_DRIVER_DIRECTORY) &&
-        machine_file(machine, WSL_DRIVER_DIRECTORY "/lib/libcuda.so.1")->exists == ANSWER_YES;
-    if (in_wsl)
-        failure = failure_with(scene->process, RESULT_NO_DEVICE);
-    struct finding *finding =
-        !failure
-            ? NULL
-            : diagnosis_object(
-                  scene->diagnosis, scene->linker, scene->driver, NULL,
-                  judgement_of(scene->process), "wrong-driver", "%s",
-                  in_wsl ? "a Linux driver was loaded inside WSL2, where only Windows' own reaches "
-                           "the GPU"
-                         : "the libcuda that was loaded does not fit this machine's kernel module");
+    if (!failure && scene->process->cuda_start_ns)
+        return false;
+    const char *installed = installed_release(scene);
+    if (!failure && !(installed && *scene->release && strverscmp(scene->release, installed) < 0))
+        return false;
+    struct finding *finding = diagnosis_object(
+        scene->diagnosis, scene->linker, scene->driver, NULL, judgement_of(scene->process),
+        "wrong-driver", "%s",
+        wsl_failure(scene)
+            ? "a Linux driver was loaded inside WSL2, where only Windows' own reaches the GPU"
+            : "the libcuda that was loaded does not fit this machine's kernel module");
     if (!finding)
-        return;
-    describe_file(finding, machine, "library", *scene->release ? scene->release : "unknown release",
-                  scene->driver->path, NULL);
-    const char *module = kernel_module_release(machine);
-    if (module)
-        finding_evidence(finding, "module", module, NULL, NULL);
-    failure_describe(finding, failure);
-    if (in_wsl)
-        finding_advise(finding, "remove the Linux driver's packages from this distribution");
-    else if (strstr(scene->driver->path, "compat") || scene->driver->search->rule < RULE_CACHE)
-        finding_advise(finding, "keep this copy off the search path: a `compat` driver helps only "
-                                "if it is newer than the module, on data-centre GPUs");
+        return true;
+    describe_file(finding, scene->linker->machine, "loaded",
+                  *scene->release ? scene->release : "unknown release", scene->driver->path, NULL);
+    if (installed)
+        finding_evidence(finding, "system", installed, NULL, NULL);
+    if (failure)
+        failure_describe(finding, failure);
     else
-        finding_advise(
+        finding_note(
             finding,
-            "reboot, or reload the module: the driver was probably upgraded while it was in use");
+            "CUDA did not start; its own message is usually \"driver version is insufficient\"");
+    finding_advise(finding, "%s", mismatch_advice(scene));
+    return true;
 }
 
 static void gpu_describe(struct finding *finding, const struct scene *scene)
@@ -232,29 +271,43 @@ static void code_check(const struct scene *scene, const struct driver_failure *f
                        "upgrade NVIDIA's driver, or use a build for the CUDA that it supports");
 }
 
+// `major` is -1 for a runtime that is linked statically.
+static void runtime_add(const struct scene *scene, const struct mapped *runtime, long major)
+{
+    if (!diagnosis_is_new(scene->diagnosis, "driver-too-old", runtime->path))
+        return;
+    struct machine *machine = scene->linker->machine;
+    struct finding *finding =
+        finding_add(&scene->diagnosis->report->findings, "driver-too-old",
+                    blame_by_ending(scene->process).severity,
+                    "%s needs a newer driver than this one", path_base(runtime->path));
+    finding->requester = machine_tidy(machine, runtime->path);
+    finding->library = machine_tidy(machine, scene->driver->path);
+    finding->rule = rule_name(scene->driver->search->rule);
+    describe_file(finding, machine, "runtime",
+                  major < 0 ? "static" : text_format("CUDA %ld", major), runtime->path, NULL);
+    gpu_describe(finding, scene);
+    if (major < 0)
+        finding_note(finding, "its CUDA runtime closed the driver without starting it, as it does "
+                              "when it is the newer of the two");
+    finding_advise(finding,
+                   "upgrade NVIDIA's driver, or use a build for the CUDA that it supports");
+}
+
 // The runtime refuses by itself, so the driver sees no failing call.
 static void runtime_check(const struct scene *scene)
 {
-    list_each(item, &scene->linker->objects) {
-        const struct mapped *runtime = *item;
-        const char *soname = runtime->linkage->soname;
-        if (!soname || !soname_same_stem(soname, "libcudart") || !scene->cuda ||
-            scene->process->kernels.count || soname_major(soname) <= CUDA_MAJOR(scene->cuda) ||
-            !diagnosis_is_new(scene->diagnosis, "driver-too-old", runtime->path))
-            continue;
-        struct finding *finding = finding_add(
-            &scene->diagnosis->report->findings, "driver-too-old",
-            blame_by_ending(scene->process).severity,
-            "the CUDA %ld runtime needs a newer driver than this one", soname_major(soname));
-        finding->requester = machine_tidy(scene->linker->machine, runtime->path);
-        finding->library = machine_tidy(scene->linker->machine, scene->driver->path);
-        finding->rule = rule_name(scene->driver->search->rule);
-        describe_file(finding, scene->linker->machine, "runtime",
-                      text_format("CUDA %ld", soname_major(soname)), runtime->path, NULL);
-        gpu_describe(finding, scene);
-        finding_advise(finding, "upgrade NVIDIA's driver, or use a build for CUDA %u",
-                       CUDA_MAJOR(scene->cuda));
+    const struct process *process = scene->process;
+    list_each(runtime, &scene->linker->objects) {
+        const char *soname = (*runtime)->linkage->soname;
+        if (soname && soname_same_stem(soname, "libcudart") && scene->cuda &&
+            !process->kernels.count && soname_major(soname) > CUDA_MAJOR(scene->cuda))
+            runtime_add(scene, *runtime, soname_major(soname));
     }
+    const struct mapped *opener = scene->driver->search->requester;
+    if (opener && scene->driver->is_gone && !process->cuda_start_ns && !process->failures.count &&
+        process_failed(process) && machine_gpu_code(scene->linker->machine, opener->path)->count)
+        runtime_add(scene, opener, -1);
 }
 
 void check_driver(struct diagnosis *diagnosis, struct linker *linker)
@@ -269,13 +322,11 @@ void check_driver(struct diagnosis *diagnosis, struct linker *linker)
     }
     if (!scene.driver || stub_check(&scene))
         return;
-    const char *real = machine_file(linker->machine, scene.driver->path)->real;
-    if (real && strchr(soname_release(real), '.'))
-        scene.release = soname_release(real);
+    scene.release = release_of(linker->machine, scene.driver->path);
     if (!scene.cuda)
         scene.cuda = cuda_of_driver(scene.release);
-    mismatch_check(&scene);
-    runtime_check(&scene);
+    if (!mismatch_check(&scene))
+        runtime_check(&scene);
     list_each(failure, &scene.process->failures)
         if (*failure && ((*failure)->result == RESULT_NO_BINARY_FOR_GPU ||
                          (*failure)->result == RESULT_UNSUPPORTED_PTX ||

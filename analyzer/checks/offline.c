@@ -33,7 +33,11 @@ static struct report *diagnosis_finish(struct diagnosis *diagnosis)
 
 static struct plan *plan_for(const struct offline *offline, const char *executable)
 {
-    return plan_new(offline->machine, executable, offline->directory, offline->variables);
+    const struct process *self = offline->self;
+    struct plan *plan =
+        plan_new(offline->machine, executable, self->directory, plan_variables_of(self));
+    plan->settings = self;
+    return plan;
 }
 
 static struct linker *replay(const struct plan *plan)

@@ -6,9 +6,8 @@
 
 struct offline {
     struct machine *machine;
-    const char *directory; // the working directory
-    struct loader_variables variables;
-    const char *host; // the program that loads the libraries; may be NULL
+    const struct process *self; // gives the working directory and the variables
+    const char *host;           // the program that loads the libraries; may be NULL
 };
 
 // Paths are absolute. NULL, with an error, if there is nothing that could be checked.

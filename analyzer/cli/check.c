@@ -88,12 +88,14 @@ static void accepted_apply(struct report *report, const string_list *rules)
 
 static struct report *path_check(const struct options *options, const char *argument)
 {
-    struct offline offline = {.machine = machine_here(),
-                              .directory = launch_directory(),
-                              .variables = {getenv("LD_LIBRARY_PATH"), getenv("LD_PRELOAD")}};
+    static struct process self;
+    self.directory = launch_directory();
+    for (char **entry = environ; *entry; entry++)
+        process_add_variable(&self, *entry);
+    struct offline offline = {.machine = machine_here(), .self = &self};
     if (options->host && !(offline.host = launch_find(options->host)))
         command_fail("cannot find the program %s: %s", options->host, strerror(errno));
-    const char *path = machine_tidy(offline.machine, path_join(offline.directory, argument));
+    const char *path = machine_tidy(offline.machine, path_join(self.directory, argument));
     struct error err = {0};
     struct report *report = machine_file(offline.machine, path)->is_directory
                                 ? check_environment(&offline, path, &err)

@@ -54,7 +54,7 @@ static void beside_add(struct survey *survey, const char *file)
 
 static const char *variable(const struct survey *survey, const char *name)
 {
-    const struct process *process = survey->linker->plan->process;
+    const struct process *process = survey->linker->plan->settings;
     return process ? process_variable(process, name) : NULL;
 }
 

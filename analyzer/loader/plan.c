@@ -38,16 +38,21 @@ struct plan *plan_new(struct machine *machine, const char *executable, const cha
     return plan;
 }
 
+struct loader_variables plan_variables_of(const struct process *process)
+{
+    return (struct loader_variables){process_variable(process, "LD_LIBRARY_PATH"),
+                                     process_variable(process, "LD_PRELOAD")};
+}
+
 struct plan *plan_for_process(const struct process *process)
 {
     const struct object *executable = process_object_with(process, OBJECT_EXECUTABLE);
     const struct object *interpreter = process_object_with(process, OBJECT_INTERPRETER);
-    struct plan *plan = plan_new(
-        process->machine, executable ? executable->path : process->executable, process->directory,
-        (struct loader_variables){process_variable(process, "LD_LIBRARY_PATH"),
-                                  process_variable(process, "LD_PRELOAD")});
+    struct plan *plan =
+        plan_new(process->machine, executable ? executable->path : process->executable,
+                 process->directory, plan_variables_of(process));
     const char *bind_now = process_variable(process, "LD_BIND_NOW");
-    plan->process = process;
+    plan->process = plan->settings = process;
     plan->interpreter = interpreter ? interpreter->path : NULL;
     plan->binds_now = bind_now && *bind_now;
     plan->requests.items[0].inherited = process->forked;

@@ -44,11 +44,13 @@ struct plan {
     const char *interpreter;       // NULL for the one that the executable names
     const char *directory;
     struct loader_variables variables;
+    const struct process *settings; // whose variables tell where copies may be; may be NULL
     bool binds_now;
     bool calls_everything;         // so a function that is bound at its first call must exist too
     LIST(struct request) requests; // the first is REQUEST_START
 };
 
+struct loader_variables plan_variables_of(const struct process *process);
 // A plan that starts `executable` and loads nothing later.
 struct plan *plan_new(struct machine *machine, const char *executable, const char *directory,
                       struct loader_variables variables);

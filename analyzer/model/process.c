@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "analyzer/base/text.h"
+#include "format/variables.h"
 
 uint64_t process_unloaded_ns(const struct process *process, const struct object *object)
 {
@@ -58,4 +59,11 @@ bool process_loads_anything(const struct process *process)
             return true;
     }
     return !process->forked;
+}
+
+void process_add_variable(struct process *process, const char *entry)
+{
+    if (variable_is_allowed(entry))
+        list_push(&process->variables,
+                  (struct variable){text_copy(entry, strcspn(entry, "=")), strchr(entry, '=') + 1});
 }

@@ -226,5 +226,7 @@ bool process_loads_anything(const struct process *process);
 const char *process_variable(const struct process *process, const char *name);
 // When it began the window that `gputrace capture` asked for; 0 if it did not.
 uint64_t process_capture_ns(const struct process *process, uint64_t request);
+// `entry` is NAME=value. It is left out unless it is on the allow-list.
+void process_add_variable(struct process *process, const char *entry);
 // Records how it ended, from a status that wait gave.
 void process_set_wait_status(struct process *process, int wait_status);

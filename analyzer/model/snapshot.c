@@ -4,7 +4,6 @@
 #include "analyzer/system/elf.h"
 #include "analyzer/system/files.h"
 #include "analyzer/system/running.h"
-#include "format/variables.h"
 
 static bool is_needed(const struct process *process, const struct object *object)
 {
@@ -58,10 +57,7 @@ bool snapshot_take(unsigned long pid, struct recording *recording, string_list *
     process->directory = running.directory;
     process->arguments = running.arguments;
     list_each(entry, &running.environment)
-        if (variable_is_allowed(*entry))
-            list_push(&process->variables,
-                      (struct variable){text_copy(*entry, strcspn(*entry, "=")),
-                                        strchr(*entry, '=') + 1});
+        process_add_variable(process, *entry);
     objects_add(process, &running);
     *recording = (struct recording){0};
     list_push(&recording->processes, process);

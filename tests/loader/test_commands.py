@@ -108,7 +108,7 @@ def test_every_code_is_explained(scene):
     used = set(
         re.findall(r'(?:code = |findings, |WARNING, |judgement, )"([a-z]+(?:-[a-z]+)+)"', checks)
     )
-    assert "missing-library" in used and used <= set(codes)
+    assert {"damaged-library"} < used <= set(codes)
     for code in codes:
         assert f'"{code}"' in checks
         assert len(scene.gputrace("explain", f"error[{code}]:", status=0).stdout) > 100

@@ -68,10 +68,25 @@ def test_an_old_compat_driver(scene, starter):
     scene.assert_cures(report["fix"], command, env)
 
 
+def test_a_static_runtime_gives_up_on_an_old_driver_without_a_call(scene):
+    source = '#include <dlfcn.h>\nint main() { dlclose(dlopen("libcuda.so.1", 2)); return 1; }'
+    program = scene.program("program", source)
+    program.write_bytes(program.read_bytes() + fat_binary((MACHINE_CODE, 90)))
+    for directory, release in (("compat", "575.57.08"), ("system", "9999.1")):
+        driver = failing_driver(scene, f"{directory}/libcuda.so.{release}", 0)
+        (driver.parent / "libcuda.so.1").symlink_to(driver.name)
+    report = scene.diagnose([program], {"LD_LIBRARY_PATH": "compat:system"})
+    assert "loaded 575.57.08" in said(only(report, "wrong-driver"))
+    assert report["fix"]["env"] == {"LD_LIBRARY_PATH": "system"}
+    only(scene.diagnose([program], {"LD_LIBRARY_PATH": "system"}), "driver-too-old")
+
+
 def test_no_driver(scene):
     host = scene.host()
     assert "--gpus all" in said(only(scene.diagnose([host, "libcuda.so.7"], status=1), "no-driver"))
     only(scene.diagnose([host, "?/absent/libcuda.so.1", "3"], status=3), "no-driver", "note")
+    host.write_bytes(host.read_bytes() + fat_binary((MACHINE_CODE, 90)))
+    only(scene.diagnose([host, "?/absent/libcuda.so.1", "3"], status=3), "no-driver")
 
 
 def test_no_kernel_image(scene):

@@ -180,6 +180,7 @@ def test_copies_are_found_where_they_really_are(scene, directory, variables):
     command, env = [scene.host(), plugin], {name: scene / at for name, at in variables.items()}
     report = scene.diagnose(command, env, status=1)
     assert str(copy) in said(only(report, "missing-library"))
+    assert scene.json("check", plugin, env=env)["fix"]["env"] == report["fix"]["env"]
     scene.assert_cures(report["fix"], command, env)
 
 
