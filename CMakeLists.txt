@@ -31,7 +31,7 @@ list(JOIN CUDA_INCLUDES "\n-isystem" lint_includes)
 file(WRITE ${PROJECT_BINARY_DIR}/lint-flags "-isystem${lint_includes}\n")
 
 if(GPUTRACE_FUZZ)
-  target_compile_options(analyzer PUBLIC -O1 -gline-tables-only -fno-sanitize-recover=all
+  target_compile_options(analyzer PUBLIC -gline-tables-only -fno-sanitize-recover=all
                          -fsanitize=fuzzer-no-link,address,undefined)
   target_link_options(analyzer PUBLIC -fsanitize=address,undefined)
 endif()

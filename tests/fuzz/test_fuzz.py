@@ -118,6 +118,8 @@ SEEDS = {
 @pytest.fixture(scope="module")
 def fuzzers():
     options = ["-DCMAKE_C_COMPILER=clang", "-DGPUTRACE_TESTS=ON", "-DGPUTRACE_FUZZ=ON"]
+    # For a brief run, optimising would take longer than it saves.
+    options += ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS=-O{1 if SECONDS else 0}"]
     return variant_build("fuzz", "fuzzers", *options) / "tests" / "fuzz"
 
 
