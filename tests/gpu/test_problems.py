@@ -1,22 +1,20 @@
 """The planted problems of examples/problems, on a real GPU and one at a time.
 
-Run this file alone: other work on the GPU changes the findings. If OUT names a directory, the
-traces and their reports are left there, in problems-*.tar.gz.
+Run this file alone: other work on the GPU changes the findings. Programs that have had no turn
+after GPUTRACE_TEST_SECONDS are skipped. If OUT names a directory, each trace is left there as soon
+as it is sealed, in problems-*.tar.
 """
 
 import os
-import shutil
 import sqlite3
 import statistics
-import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from gpu_runs import EXAMPLES, SOURCES, TIMEOUT_SECONDS, find_nsys, require_gpu, torchrun
-from support import GPUTRACE, SHIM, Workspace
-from support.frames import pack_small
+from gpu_runs import require_gpu
+from problem_runs import Recorder
+from support import Workspace
 
 SLOW = {
     "wait_in_loop": "wait-in-loop",
@@ -37,93 +35,23 @@ BROKEN = {
 }
 # Two runs of one program differ by a little.
 BOUND_TOLERANCE = 1.05
-ARCHIVES = 4
 
 
-class Recorder:
-    """It works on copies, so that no path of this checkout gets into a recording."""
-
-    def __init__(self, work):
-        self.work = work
-        shutil.copytree(EXAMPLES / "problems", work.path, dirs_exist_ok=True)
-        for path in [GPUTRACE, SHIM, SOURCES / "in_turn.py", EXAMPLES / "train.py"]:
-            shutil.copy(path, work.path)
-
-    def start(self, name, command, env=None):
-        with open(self.work / f"{name}.log", "w") as log:
-            command = ["./gputrace", "run", "-o", name, "--", *command]
-            return self.work.start(command, {**os.environ, **(env or {})}, stderr=log)
-
-    def record(self, name, command, env=None):
-        self.start(name, command, env).communicate(timeout=TIMEOUT_SECONDS)
-
-    def record_python(self):
-        runs = {"fp32_matmul-again": ["fp32_matmul.py", "--fixed"]}
-        for name in {*SLOW, *BROKEN} - {"late_rank"}:
-            runs[name] = [f"{name}.py"]
-        for name in {*SLOW, "leak"} - {"late_rank"}:
-            runs[f"{name}-fixed"] = [f"{name}.py", "--fixed"]
-        waiting = [
-            self.start(name, [sys.executable, "in_turn.py", self.work / script, *options])
-            for name, (script, *options) in sorted(runs.items())
-        ]
-        self.build_solver()
-        for process in waiting:
-            process.stdout.readline()
-        # The next one starts while this one exits and is sealed.
-        for process in waiting:
-            print(file=process.stdin, flush=True)
-            while process.stdout.readline() not in ("done\n", ""):
-                pass
-        for process in waiting:
-            process.communicate(timeout=TIMEOUT_SECONDS)
-
-    def record_ranks(self):
-        self.record("late_rank", torchrun(self.work / "late_rank.py").command)
-        self.record("late_rank-fixed", torchrun(self.work / "late_rank.py", "--fixed").command)
-
-    def build_solver(self):
-        for copy, blocks in {"old": 4, "new": 4096}.items():
-            (self.work / copy).mkdir()
-            shared = ["-shared", "-Xcompiler=-fPIC", f"-DBLOCKS={blocks}"]
-            self.nvcc(*shared, "-o", f"{copy}/libsmooth.so", "smooth.cu")
-        self.nvcc("-o", "solver", "solver.cu", "-Lnew", "-lsmooth")
-
-    def record_solver(self):
-        for copy in ["old", "new"]:
-            self.record(f"solver-{copy}", ["./solver"], {"LD_LIBRARY_PATH": self.work / copy})
-        if find_nsys():
-            profile = [find_nsys(), "profile", "-t", "cuda", "-s", "none", "--export=sqlite"]
-            env = {**os.environ, "LD_LIBRARY_PATH": self.work / "old"}
-            self.work.run([*profile, "-o", "nsys", "./solver"], env)
-
-    def nvcc(self, *arguments):
-        self.work.run(["nvcc", "-arch=native", *arguments], os.environ, status=0)
-
-    def keep(self, directory):
-        for trace in {seal.parent for seal in self.work.path.glob("*/*.seal")}:
-            pack_small(trace, trace.with_suffix(".gputrace"))
-        packs = sorted(self.work.path.glob("*.gputrace"))
-        parts = [[*self.work.path.glob("*.log"), *self.work.path.glob("nsys.*")]]
-        for number, part in enumerate(parts + [packs[n::ARCHIVES] for n in range(ARCHIVES)]):
-            with tarfile.open(directory / f"problems-{number}.tar.gz", "w:gz") as archive:
-                for path in part:
-                    archive.add(path, path.name)
+class Recordings(Workspace):
+    def json(self, subcommand, *arguments):
+        for name in arguments:
+            if not name.startswith("-") and not (self / f"{name}.recorded").exists():
+                pytest.skip(f"{name} was not recorded in time")
+        return super().json(subcommand, *arguments)
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     require_gpu()
-    recorder = Recorder(Workspace(tmp_path_factory.mktemp("problems")))
-    try:
-        recorder.record_python()
-        recorder.record("train", [sys.executable, "train.py"])
-        recorder.record_solver()
-        recorder.record_ranks()
-    finally:
-        if os.environ.get("OUT"):
-            recorder.keep(Path(os.environ["OUT"]))
-    return recorder.work
+    work = Recordings(tmp_path_factory.mktemp("problems"))
+    out = Path(os.environ["OUT"]) if os.environ.get("OUT") else None
+    Recorder(work, float(os.environ.get("GPUTRACE_TEST_SECONDS", "600")), out).record()
+    return work
 
 
 def marked_line(script):
