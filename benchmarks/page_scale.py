@@ -4,6 +4,7 @@ It needs Chromium, and a build with -DGPUTRACE_TESTS=ON. It exits with 1 if a ta
 """
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import sys
@@ -57,6 +58,8 @@ def main() -> None:
     parser.add_argument("--kernels", type=int, nargs="+", default=[99_000, 10_000_000])
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
+    if not shutil.which("chromium"):
+        parser.error("chromium is not installed")
     print("| Kernels | Writing | Size | Summary opens | Timeline opens |\n|---|---|---|---|---|")
     met = True
     for kernels in arguments.kernels:

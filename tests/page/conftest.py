@@ -1,5 +1,7 @@
 """One Chromium for all the tests."""
 
+import shutil
+
 import pytest
 
 from support.browser import Browser
@@ -7,6 +9,8 @@ from support.browser import Browser
 
 @pytest.fixture(scope="session")
 def chromium(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
     browser = Browser(tmp_path_factory.mktemp("profile"))
     yield browser
     browser.close()

@@ -9,7 +9,6 @@ from support.synthetic import MS, US, Trace
 
 STREAM = ".lane.stream canvas"
 PAGE_MAX_BYTES = 10**7
-MOST_TABS = 20
 
 
 @pytest.fixture(scope="module")
@@ -84,9 +83,9 @@ def test_the_timeline_needs_no_mouse(browser, training):
     browser.open(training)
     browser.press("Tab", "Tab", "Tab", "Enter")
     assert browser.texts("[aria-current=page]") == ["Timeline"]
-    for _ in range(MOST_TABS):
-        if not browser.texts(".lanes:focus"):
-            browser.press("Tab")
+    stops = browser.each("a, input, button, .lanes", "e.matches('.lanes, :focus')")
+    here, lanes = (index for index, is_either in enumerate(stops) if is_either)
+    browser.press(*["Tab"] * (lanes - here))
     browser.press("ArrowDown")
     assert facts(browser)["title"] == "gemm"
     browser.press("ArrowRight", "f")
@@ -275,13 +274,22 @@ def test_traced_text_stays_text(browser, work):
 def test_a_page_keeps_to_its_size_and_says_what_it_left_out(browser, work):
     trace = Trace(work / "trace")
     with trace.process() as program:
-        for index in range(1500):
-            program.at(index).launch(f"kernel{index}" + '"' * 1900, US + index)
+        for index in range(1000):
+            program.at(index).launch(f"kernel{index}" + "<" * 1900, US + index)
     page = write_page(work, trace.path)
     assert page.stat().st_size <= PAGE_MAX_BYTES
     browser.open(page, "kernels")
-    assert "of 1,500 kernels" in browser.text(".toolbar")
-    assert browser.texts("td:first-child")[0].startswith("kernel1499")
+    assert "of 1,000 kernels" in browser.text(".toolbar")
+    assert browser.each(".panel h2", "e.textContent.slice(0, 9)") == ["kernel999"]
+
+
+def test_a_redacted_page_names_no_home_or_host(work):
+    trace = Trace(work / "trace")
+    with trace.process(host="secret-node", env={"HOME": "/home/u"}) as program:
+        train(program)
+    for options, is_named in {(): True, ("--redact",): False}.items():
+        page = write_page(work, trace.path, *options).read_text()
+        assert "gemm" in page and ("/home/u/" in page) == ("secret-node" in page) == is_named
 
 
 def test_the_page_goes_only_where_it_can(work, training):

@@ -3,11 +3,8 @@
 import base64
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
-
-import pytest
 
 # Only a hang reaches this.
 TIMEOUT_MS = 60_000
@@ -25,8 +22,6 @@ class Browser:
     """One tab. `problems` collects console messages, exceptions and requests beyond the page."""
 
     def __init__(self, profile):
-        if not shutil.which("chromium"):
-            pytest.skip("chromium is not installed")
         # Chromium wants the protocol on descriptors 3 and 4.
         script = 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
         options = [*FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
