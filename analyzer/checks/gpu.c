@@ -6,8 +6,7 @@
 #include "analyzer/render/terminal.h"
 #include "analyzer/system/packages.h"
 
-// Below this, the verdict does not say why the GPU was idle.
-#define IDLE_WORTH_EXPLAINING 0.1
+#define LOSS_WORTH_EXPLAINING 0.1
 // Above this many medians, a few slow steps make up much of the mean.
 #define SKEWED_MEAN 1.25
 #define STACK_FRAMES_SHOWN 4
@@ -63,6 +62,22 @@ static char *idle_explain(const struct gpu_summary *summary)
                  : text_format(" %s is %s.", time.text, idle_cause_name(cause));
 }
 
+// The largest loss in a sentence; NULL if none is large.
+static char *loss_explain(const struct gpu_summary *summary)
+{
+    const struct gpu_process *late = gpu_late_rank(summary);
+    if (late)
+        return text_format(" The other ranks wait for %s.", gpu_process_label(late));
+    double idle = gpu_share(summary, split_idle_ns(&summary->steady));
+    double communication = gpu_share(summary, summary->steady.communication_ns);
+    if (MAX(idle, communication) < LOSS_WORTH_EXPLAINING)
+        return NULL;
+    return idle >= communication
+               ? idle_explain(summary)
+               : text_format(" Another %s is communication that no compute hides.",
+                             figure_share(communication).text);
+}
+
 static char *time_describe(const struct gpu_summary *summary)
 {
     uint64_t median_ns = summary->main->statistics.median_ns;
@@ -88,7 +103,7 @@ char *gpu_verdict(const struct gpu_summary *summary)
                    : text_format("%s kernel%s launched, and not timed.", figure_count(kernels).text,
                                  kernels == 1 ? " was" : "s were");
     double idle = gpu_share(summary, split_idle_ns(&summary->steady));
-    char *reason = idle >= IDLE_WORTH_EXPLAINING ? idle_explain(summary) : NULL;
+    char *reason = loss_explain(summary);
     char *time = time_describe(summary);
     char *verdict = text_format("%s and the GPU is idle for %s of that.%s", time,
                                 figure_share(idle).text, reason ? reason : "");

@@ -68,14 +68,21 @@ static void late_check(const struct gpu_summary *summary, finding_list *findings
     if (!late)
         return;
     double share = late_share(summary, late);
-    struct finding *finding =
-        finding_add(findings, "late-rank", summary->steady_steps ? SEVERITY_WARNING : SEVERITY_NOTE,
-                    "%s is late: the other ranks wait for it in collectives for %s",
-                    gpu_process_label(late), share_phrase(summary, share));
+    const struct collectives *collectives = &late->collectives;
+    bool is_once = collectives->longest_delay_ns > collectives->delay_ns / 2;
+    struct finding *finding = finding_add(
+        findings, "late-rank", summary->steady_steps && !is_once ? SEVERITY_WARNING : SEVERITY_NOTE,
+        "%s is late: the other ranks wait for it in collectives for %s", gpu_process_label(late),
+        share_phrase(summary, share));
     finding->recoverable_ns = share_recoverable_ns(summary, share);
-    finding_note(finding, "it came last to %s of %s collectives; it is pid %u on %s",
-                 figure_count(late->collectives.came_last).text,
-                 figure_count(summary->matched_collectives).text, late->source.process->pid,
+    if (is_once)
+        finding_note(finding, "most of that is a single wait of %s",
+                     figure_duration(collectives->longest_delay_ns).text);
+    else
+        finding_note(finding, "it came last to %s of %s collectives",
+                     figure_count(collectives->came_last).text,
+                     figure_count(summary->matched_collectives).text);
+    finding_note(finding, "it is pid %u on %s", late->source.process->pid,
                  late->source.process->host);
     lateness_explain(finding, summary, late);
 }

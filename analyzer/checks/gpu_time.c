@@ -269,9 +269,10 @@ static void allocation_check(const struct gpu_summary *summary, finding_list *fi
 static double setup_cost(const struct gpu_summary *summary, struct site *site, const void *context)
 {
     (void)context;
-    return gpu_share(summary,
-                     site->totals.idle_ns[IDLE_SETUP] +
-                         (site->kind == EVENT_SETUP ? blocking_ns(site, IDLE_HOST_WORK) : 0));
+    return gpu_share(summary, site->totals.idle_ns[IDLE_SETUP] +
+                                  (site->kind == EVENT_SETUP && !site_paused_once(site)
+                                       ? blocking_ns(site, IDLE_HOST_WORK)
+                                       : 0));
 }
 
 static void recompilation_check(const struct gpu_summary *summary, finding_list *findings)
@@ -286,7 +287,8 @@ static void recompilation_check(const struct gpu_summary *summary, finding_list 
                                           cost.lines.items[0].place->label);
     finding_advise(finding,
                    "keep shapes and constants the same from step to step, by padding or by "
-                   "compiling for dynamic shapes; TORCH_LOGS=recompiles names what changed");
+                   "compiling for dynamic shapes; TORCH_LOGS=recompiles or JAX_LOG_COMPILES=1 "
+                   "names what changed");
 }
 
 static double held_back_cost(const struct gpu_summary *summary, struct site *site,

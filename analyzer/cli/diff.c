@@ -36,6 +36,11 @@ static int gate(const struct diff *diff, double threshold)
     if (has_steps[BEFORE] != has_steps[AFTER])
         command_fail("--fail-above cannot compare these: only %s has steady steps",
                      diff->report[has_steps[AFTER]]->subject);
+    for (enum side side = BEFORE; side < SIDES; side++)
+        if (diff->time.measure == MEASURE_KERNELS &&
+            diff->report[side]->recording->damage.lost_bytes)
+            command_fail("--fail-above cannot compare totals: a part of %s is lost",
+                         diff->report[side]->subject);
     if (!diff->time.measure)
         command_fail("--fail-above needs steps or kernel times in both traces");
     if (diff->time.change <= threshold)

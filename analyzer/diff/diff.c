@@ -2,7 +2,10 @@
 
 #include <math.h>
 
-#include "analyzer/base/text.h"
+#include "analyzer/base/strings.h"
+#include "analyzer/checks/gpu_caveats.h"
+
+#define CULPRIT_PART 0.5
 
 // Headlines about time hold figures, which differ from run to run.
 static bool findings_match(const struct finding *a, const struct finding *b)
@@ -21,6 +24,17 @@ static void diff_findings(struct diff *diff, enum side side)
     }
 }
 
+static void diff_notes(struct diff *diff, enum side side)
+{
+    const struct report *report = diff->report[side];
+    list_each(note, &report->recording->damage.notes)
+        list_push(&diff->notes, text_format("in %s, %s", side_letter(side), *note));
+    string_list caveats = gpu_caveats(report->gpu);
+    list_each(caveat, &caveats)
+        list_push(&diff->notes, text_format("in %s, %s", side_letter(side), *caveat));
+    strings_free(&caveats);
+}
+
 struct diff *diff_build(const struct report *before, const struct report *after)
 {
     struct diff *diff = NEW(struct diff);
@@ -29,14 +43,26 @@ struct diff *diff_build(const struct report *before, const struct report *after)
     diff_times(diff);
     diff_libraries(diff);
     diff_settings(diff);
-    diff_findings(diff, BEFORE);
-    diff_findings(diff, AFTER);
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        diff_findings(diff, side);
+        diff_notes(diff, side);
+    }
     return diff;
 }
 
 bool diff_time_changed(const struct diff *diff)
 {
     return diff->time.measure && fabs(diff->time.change) > diff->time.noise;
+}
+
+const struct library_change *diff_culprit(const struct diff *diff)
+{
+    double change_ns = (double)diff->time.ns[AFTER] - (double)diff->time.ns[BEFORE];
+    list_each(library, &diff->libraries)
+        if (diff_time_changed(diff) && library->copy[BEFORE].path && library->copy[AFTER].path &&
+            library->kernel_change_ns / change_ns >= CULPRIT_PART)
+            return library;
+    return NULL;
 }
 
 bool diff_changed(const struct diff *diff)

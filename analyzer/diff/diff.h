@@ -11,6 +11,11 @@ enum side {
     SIDES,
 };
 
+static inline const char *side_letter(enum side side)
+{
+    return side == BEFORE ? "A" : "B";
+}
+
 enum time_measure {
     MEASURE_NONE,
     MEASURE_STEP,    // the median steady step
@@ -39,7 +44,8 @@ struct library_copy {
 struct library_change {
     const char *name;
     struct library_copy copy[SIDES];
-    const struct kernel *kernel; // a changed kernel that it supplied, or NULL
+    const struct kernel *kernel; // the most changed kernel that it supplied, or NULL
+    double kernel_change_ns;     // in all those
 };
 
 struct setting_change {
@@ -56,12 +62,15 @@ struct diff {
     size_t moved_libraries;                // the same build, from another path
     LIST(struct setting_change) settings;
     finding_list findings[SIDES]; // errors and warnings that the other side lacks
+    string_list notes;            // what either trace lacks
 };
 
 struct diff *diff_build(const struct report *before, const struct report *after);
 bool diff_time_changed(const struct diff *diff);
 // Whether anything changed beyond noise.
 bool diff_changed(const struct diff *diff);
+// The library, swapped for another build, whose kernels account for the change in time; or NULL.
+const struct library_change *diff_culprit(const struct diff *diff);
 const struct kernel *kernel_change_subject(const struct kernel_change *change);
 
 // The parts of diff_build, in its order.

@@ -1,4 +1,6 @@
 // The libraries that differ between two runs, and the packages that they belong to.
+#include <math.h>
+
 #include "analyzer/base/text.h"
 #include "analyzer/diff/diff.h"
 
@@ -89,15 +91,19 @@ static struct library_copy copy_describe(const struct loaded_copy *copy)
     return (struct library_copy){path, machine_package(copy->process->machine, path)};
 }
 
-static const struct kernel *kernel_supplied(const struct diff *diff,
-                                            const struct library_change *library)
+// Kernels that swap names make up for each other, so their changes are added with their signs.
+static void kernels_attribute(const struct diff *diff, struct library_change *library)
 {
-    list_each(change, &diff->kernels)
+    list_each(change, &diff->kernels) {
+        bool supplies = false;
         for (enum side side = BEFORE; side < SIDES; side++)
-            if (change->kernel[side] && library->copy[side].path &&
-                text_equal(change->kernel[side]->library, library->copy[side].path))
-                return change->kernel[side];
-    return NULL;
+            supplies |= change->kernel[side] && library->copy[side].path &&
+                        text_equal(change->kernel[side]->library, library->copy[side].path);
+        if (supplies && !library->kernel)
+            library->kernel = kernel_change_subject(change);
+        if (supplies)
+            library->kernel_change_ns += (double)change->ns[AFTER] - (double)change->ns[BEFORE];
+    }
 }
 
 static void library_compare(struct diff *diff, const struct library *library)
@@ -109,9 +115,9 @@ static void library_compare(struct diff *diff, const struct library *library)
                                              library->copies[AFTER].items[0].object->path);
         return;
     }
-    struct library_change change = {
-        library->name, {copy_describe(before), copy_describe(after)}, NULL};
-    change.kernel = kernel_supplied(diff, &change);
+    struct library_change change = {.name = library->name,
+                                    .copy = {copy_describe(before), copy_describe(after)}};
+    kernels_attribute(diff, &change);
     list_push(&diff->libraries, change);
     const struct package *old = change.copy[BEFORE].package;
     const struct package *new = change.copy[AFTER].package;
@@ -130,6 +136,8 @@ static int change_compare(const void *a, const void *b)
     const struct library_change *first = a;
     const struct library_change *second = b;
     int order = ORDER_OF(change_rank(first), change_rank(second));
+    if (!order)
+        order = ORDER_OF(fabs(second->kernel_change_ns), fabs(first->kernel_change_ns));
     return order ? order : strcmp(first->name, second->name);
 }
 

@@ -9,6 +9,8 @@
 // GPU takes, and by this much in the time that the host takes.
 #define DEVICE_NOISE 0.02
 #define HOST_NOISE 0.1
+// One stir on the host, such as a change of clock speed, can colour all of a very short run.
+#define HOST_DISTURBANCE_NS (2 * MILLISECOND_NS)
 // The 95% interval of a median is this many interquartile ranges, over the root of the count.
 #define MEDIAN_INTERVAL 1.57
 // A kernel has changed if it has by this part of its own time, and by this part of all kernels'.
@@ -22,7 +24,8 @@ static double step_noise(const struct gpu_summary *summary)
     double sampling = MEDIAN_INTERVAL * ratio(steps->p75_ns - steps->p25_ns, steps->median_ns) /
                       sqrt((double)steps->count);
     double on_device = gpu_share(summary, summary->steady.compute_ns);
-    return sampling + on_device * DEVICE_NOISE + (1 - on_device) * HOST_NOISE;
+    double host_noise = HOST_NOISE + ratio(HOST_DISTURBANCE_NS, steps->total_ns);
+    return sampling + on_device * DEVICE_NOISE + (1 - on_device) * host_noise;
 }
 
 static struct time_change time_compare(const struct gpu_summary *a, const struct gpu_summary *b)
@@ -32,7 +35,7 @@ static struct time_change time_compare(const struct gpu_summary *a, const struct
         time = (struct time_change){
             .measure = MEASURE_STEP,
             .ns = {a->main->statistics.median_ns, b->main->statistics.median_ns},
-            .noise = MIN(step_noise(a), step_noise(b))};
+            .noise = (step_noise(a) + step_noise(b)) / 2};
     else if (a->kernel_ns && b->kernel_ns)
         time = (struct time_change){
             .measure = MEASURE_KERNELS, .ns = {a->kernel_ns, b->kernel_ns}, .noise = KERNEL_NOISE};

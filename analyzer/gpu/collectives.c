@@ -66,8 +66,11 @@ void collective_table_finish(struct collective_table *table)
             continue;
         table->matched++;
         matched->latest->came_last++;
-        matched->latest->delay_ns +=
+        uint64_t delay_ns =
             (matched->total_ns - matched->shortest_ns * matched->ranks) / (matched->ranks - 1);
+        matched->latest->delay_ns += delay_ns;
+        if (delay_ns > matched->latest->longest_delay_ns)
+            matched->latest->longest_delay_ns = delay_ns;
     }
     list_free(&table->all);
     map_free(&table->index_of);

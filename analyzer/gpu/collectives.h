@@ -22,6 +22,7 @@ struct collectives {
     // Set by collective_table_finish:
     uint64_t came_last; // in how many
     uint64_t delay_ns;  // for how long the average other rank waited in those
+    uint64_t longest_delay_ns;
 };
 
 struct matched_collective {

@@ -38,6 +38,8 @@ char *function_plain_name(const char *name)
     for (const char *at = name; *at; at++) {
         if (text_starts_with(at, ANONYMOUS "::"))
             at += strlen(ANONYMOUS ":");
+        else if (text_starts_with(at, "[abi:") && strchr(at, ']'))
+            at = strchr(at, ']');
         else if (*at == '(' && !depth && length)
             break;
         else if (*at == '<')

@@ -11,8 +11,11 @@
 #define GRAPH_WEIGHT 100
 #define MIN_INTERVALS 3
 #define TOLERANCE 0.1
-// The part of all calls that a symbol's even intervals must span.
+// The part of all calls that a symbol's even intervals must span. A loop that is entered from two
+// lines shows as two, so less will do for one of many symbols, if there is no other.
 #define MIN_COVERAGE 0.4
+#define MIN_RICH_COVERAGE 0.15
+#define RICH_SUPPORT 8
 #define MIN_RANGE_COVERAGE 0.85
 // The symbols that a period must have, as a part of the best one's. Logging has fewer.
 #define MIN_SUPPORT 0.25
@@ -48,6 +51,7 @@ struct symbol {
     uint64_t key;
     const char *range; // NULL for a call
     bool computes;
+    bool tunes;
     bool meets_host;    // a wait, a copy to or from the host, or a graph launch
     LIST(uint32_t) at;  // the distance from the sample's start of each occurrence
     uint32_t period;    // 0 if it does not recur evenly
@@ -75,6 +79,28 @@ static bool event_meets_host(const struct event *event)
            direction == COPY_TO_DEVICE || direction == COPY_TO_HOST;
 }
 
+// An autotuner times its candidates in a loop, which may make more calls than the program's own.
+static bool event_tunes(const struct process *process, const struct event *call)
+{
+    static const char *const XLA_KERNELS[] = {"RedzoneAllocatorKernel", "redzone_checker",
+                                              "DelayKernel", "xla_fp_comparison"};
+    static const char *const FUNCTIONS[] = {"do_bench", "benchmark_gpu", "benchmark_all_configs",
+                                            "backend_compile"};
+    const struct kernel_code *code =
+        call->kind == EVENT_LAUNCH ? NUMBERED(&process->kernels, call->launch.kernel) : NULL;
+    for (size_t i = 0; code && i < COUNT_OF(XLA_KERNELS); i++)
+        if (strstr(code->name, XLA_KERNELS[i]))
+            return true;
+    for (const struct python_frame *frame =
+             NUMBERED(&process->python_frames, call->call.python_frame);
+         frame; frame = frame->caller)
+        for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++)
+            if (text_starts_with(frame->function, FUNCTIONS[i]) &&
+                strstr(frame->file, "-packages/"))
+                return true;
+    return false;
+}
+
 static void sample_add(const struct event *event, void *context)
 {
     struct sample *sample = context;
@@ -88,18 +114,22 @@ static void sample_add(const struct event *event, void *context)
         const char *name = is_range ? process_string(process, event->range.name) : NULL;
         if (is_range && !name)
             return;
-        list_push(&sample->symbols, (struct symbol){.key = key,
-                                                    .range = name,
-                                                    .computes = event->kind == EVENT_LAUNCH ||
-                                                                event->kind == EVENT_GRAPH_LAUNCH,
-                                                    .meets_host = event_meets_host(event)});
+        list_push(&sample->symbols,
+                  (struct symbol){.key = key,
+                                  .range = name,
+                                  .computes = event->kind == EVENT_LAUNCH ||
+                                              event->kind == EVENT_GRAPH_LAUNCH,
+                                  .tunes = !is_range && event_tunes(process, event),
+                                  .meets_host = event_meets_host(event)});
         map_set(&sample->number_of, key, number = sample->symbols.count);
     }
-    list_push(&sample->symbols.items[number - 1].at, sample->length);
+    struct symbol *symbol = &sample->symbols.items[number - 1];
+    if (!symbol->tunes)
+        list_push(&symbol->at, sample->length);
     if (is_range)
         return;
     list_push(&sample->calls, (struct occurrence){(uint32_t)number - 1, sample->length});
-    sample->length += event->kind == EVENT_GRAPH_LAUNCH ? GRAPH_WEIGHT : 1;
+    sample->length += symbol->tunes ? 0 : event->kind == EVENT_GRAPH_LAUNCH ? GRAPH_WEIGHT : 1;
 }
 
 static bool is_near(uint32_t distance, uint32_t period)
@@ -135,7 +165,7 @@ static void symbol_measure(struct symbol *symbol, uint32_t length)
         symbol->even_from = at[i];
     }
     symbol->coverage = ratio(spanned, length);
-    if (even >= MIN_INTERVALS && symbol->coverage >= MIN_COVERAGE)
+    if (even >= MIN_INTERVALS && symbol->coverage >= MIN_RICH_COVERAGE)
         symbol->period = median;
 }
 
@@ -152,7 +182,8 @@ static const struct symbol *range_choose(const struct sample *sample, bool by_na
     const struct symbol *best = NULL;
     list_each(symbol, &sample->symbols) {
         if (!symbol->range || !symbol->period ||
-            !(by_name ? name_suggests_step(symbol->range) : symbol->coverage >= MIN_RANGE_COVERAGE))
+            !(by_name ? name_suggests_step(symbol->range) && symbol->coverage >= MIN_COVERAGE
+                      : symbol->coverage >= MIN_RANGE_COVERAGE))
             continue;
         if (!best || symbol->at.count < best->at.count)
             best = symbol;
@@ -179,28 +210,34 @@ static int symbol_period_compare(const void *a, const void *b)
 static size_t interval_start(const struct sample *sample, const struct symbol *symbol)
 {
     size_t first = 0;
-    while (sample->calls.items[first].at < symbol->even_from)
+    while (sample->calls.items[first].at < symbol->even_from ||
+           &sample->symbols.items[sample->calls.items[first].symbol] != symbol)
         first++;
     return first;
 }
 
 static bool interval_computes(const struct sample *sample, const struct symbol *symbol)
 {
+    bool computes = false;
     const struct occurrence *calls = sample->calls.items;
     for (size_t i = interval_start(sample, symbol);
-         i < sample->calls.count && calls[i].at - symbol->even_from < symbol->period; i++)
-        if (sample->symbols.items[calls[i].symbol].computes)
-            return true;
-    return false;
+         i < sample->calls.count && calls[i].at - symbol->even_from <= symbol->period; i++) {
+        const struct symbol *made = &sample->symbols.items[calls[i].symbol];
+        if (made->tunes)
+            return false;
+        computes |= made->computes;
+    }
+    return computes;
 }
 
 // Of the periods that many symbols share, the shortest in which the host and the device meet, as
 // they seldom do between layers; if there is none, the longest.
-static const struct symbol *call_choose(const struct sample *sample)
+static const struct symbol *call_choose(const struct sample *sample, double coverage,
+                                        size_t support)
 {
     LIST(const struct symbol *) periodic = {0};
     list_each(symbol, &sample->symbols)
-        if (symbol->period && !symbol->range)
+        if (symbol->period && !symbol->range && symbol->coverage >= coverage)
             list_push(&periodic, symbol);
     list_sort(&periodic, symbol_period_compare);
     LIST(struct cycle) cycles = {0};
@@ -219,10 +256,9 @@ static const struct symbol *call_choose(const struct sample *sample)
     }
     const struct symbol *chosen = NULL;
     list_each(cycle, &cycles) {
-        // Neither one kernel launched over and over, nor a model being uploaded, is a loop of
-        // steps.
-        if (ratio(cycle->support, most_support) < MIN_SUPPORT || cycle->best->period == 1 ||
-            !interval_computes(sample, cycle->best))
+        // One kernel launched over and over, a model's upload and autotuning are not steps.
+        if (cycle->support < support || ratio(cycle->support, most_support) < MIN_SUPPORT ||
+            cycle->best->period == 1 || !interval_computes(sample, cycle->best))
             continue;
         chosen = cycle->best;
         if (cycle->meets_host)
@@ -289,9 +325,11 @@ static struct step_pattern pattern_choose(const struct sample *sample)
 {
     const struct symbol *chosen = range_choose(sample, true);
     if (!chosen)
-        chosen = call_choose(sample);
+        chosen = call_choose(sample, MIN_COVERAGE, 1);
     if (!chosen)
         chosen = range_choose(sample, false);
+    if (!chosen)
+        chosen = call_choose(sample, MIN_RICH_COVERAGE, RICH_SUPPORT);
     if (!chosen)
         return (struct step_pattern){0};
     struct step_pattern pattern = {chosen->range ? STEPS_FROM_RANGES : STEPS_FROM_CALLS,

@@ -64,6 +64,17 @@ static const struct measured *sorted_median(struct measured *steps, size_t count
     return &steps[(count - 1) / 2];
 }
 
+// 0 unless the middle halves of the two groups lie apart.
+static double drift_measure(struct measured *early, struct measured *late, size_t count)
+{
+    uint64_t early_ns = sorted_median(early, count)->ns;
+    uint64_t late_ns = sorted_median(late, count)->ns;
+    size_t low = (count - 1) / 4;
+    size_t high = count - 1 - low;
+    bool is_apart = early[high].ns < late[low].ns || late[high].ns < early[low].ns;
+    return is_apart && early_ns ? ratio(late_ns, early_ns) - 1 : 0;
+}
+
 struct step_statistics steps_measure(const step_queue *steps)
 {
     struct step_statistics statistics = {0};
@@ -78,11 +89,8 @@ struct step_statistics steps_measure(const step_queue *steps)
     size_t count = statistics.count = steady.count;
     if (!count)
         return statistics;
-    if (count >= DRIFT_MIN_STEPS) {
-        uint64_t early_ns = sorted_median(steady.items, count / 4)->ns;
-        uint64_t late_ns = sorted_median(steady.items + count - count / 4, count / 4)->ns;
-        statistics.drift = early_ns ? ratio(late_ns, early_ns) - 1 : 0;
-    }
+    if (count >= DRIFT_MIN_STEPS)
+        statistics.drift = drift_measure(steady.items, steady.items + count - count / 4, count / 4);
     const struct measured *median = sorted_median(steady.items, count);
     statistics.typical = median->step;
     statistics.median_ns = median->ns;

@@ -49,7 +49,7 @@ struct step_statistics {
     uint64_t p75_ns;
     uint64_t p99_ns;
     uint64_t max_ns;
-    double drift; // the last quarter's median over the first's, less 1; 0 with under 8 steps
+    double drift; // the last quarter's median over the first's, less 1; 0 within the scatter
     const struct gpu_step *typical; // the one that took the median time
 };
 

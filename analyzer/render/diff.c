@@ -13,7 +13,6 @@
 // A part of a step is shown if it accounts for this much of the change.
 #define PART_SHOWN 0.05
 
-static const char *const SIDE_LETTERS[SIDES] = {"A", "B"};
 static const char *const SIDE_KEYS[SIDES] = {"before", "after"};
 
 static char *time_verdict(const struct diff *diff)
@@ -31,17 +30,20 @@ static char *time_verdict(const struct diff *diff)
 
 static char *cause_verdict(const struct diff *diff)
 {
-    const struct library_change *library = diff->libraries.count ? diff->libraries.items : NULL;
-    if (library && library->kernel)
+    const struct library_change *library = diff_culprit(diff);
+    if (library)
         return text_format("%s changed, and so did the time of its kernel %s.", library->name,
                            library->kernel->short_name);
     size_t errors[SIDES] = {findings_count(&diff->findings[BEFORE], SEVERITY_ERROR),
                             findings_count(&diff->findings[AFTER], SEVERITY_ERROR)};
     if (errors[BEFORE] || errors[AFTER]) {
         enum side side = errors[AFTER] ? AFTER : BEFORE;
-        return text_format("Only %s fails: %s.", SIDE_LETTERS[side],
+        return text_format("Only %s fails: %s.", side_letter(side),
                            diff->findings[side].items[0]->headline);
     }
+    list_each(setting, &diff->settings)
+        if (text_equal(setting->kind, "run") && text_equal(setting->name, "command"))
+            return text_format("The commands differ.");
     return diff_changed(diff) ? NULL : text_format("Nothing changed.");
 }
 
@@ -139,7 +141,7 @@ static void kernels_changed_print(FILE *out, const struct diff *diff)
 static void copy_print(FILE *out, enum side side, const struct library_copy *copy)
 {
     char *package = package_label(copy->package);
-    terminal_line(out, "    %s  %s%s%s%s", SIDE_LETTERS[side],
+    terminal_line(out, "    %s  %s%s%s%s", side_letter(side),
                   copy->path ? copy->path : "not loaded", package ? "  (" : "",
                   package ? package : "", package ? ")" : "");
     free(package);
@@ -172,7 +174,7 @@ static void settings_print(FILE *out, const struct diff *diff)
         terminal_line(out, "  %s%s", text_equal(change->kind, "package") ? "package " : "",
                       change->name);
         for (enum side side = BEFORE; side < SIDES; side++)
-            terminal_line(out, "    %s  %s", SIDE_LETTERS[side],
+            terminal_line(out, "    %s  %s", side_letter(side),
                           change->value[side] ? change->value[side] : "(unset)");
     }
 }
@@ -180,10 +182,12 @@ static void settings_print(FILE *out, const struct diff *diff)
 void diff_print(FILE *out, const struct diff *diff)
 {
     for (enum side side = BEFORE; side < SIDES; side++)
-        terminal_line(out, "%s  %s", SIDE_LETTERS[side], diff->report[side]->subject);
+        terminal_line(out, "%s  %s", side_letter(side), diff->report[side]->subject);
     char *verdict = diff_verdict(diff);
     terminal_line(out, "%s", verdict);
     free(verdict);
+    list_each(note, &diff->notes)
+        terminal_line(out, "note: %s", *note);
     parts_print(out, diff);
     kernels_changed_print(out, diff);
     libraries_print(out, diff);
@@ -266,6 +270,7 @@ json_t *diff_json(const struct diff *diff)
                                  libraries, "settings", settings, "findings",
                                  sides_json(json_object(), findings_json(&diff->findings[BEFORE]),
                                             findings_json(&diff->findings[AFTER])));
+    json_object_set_new(document, "notes", json_texts(&diff->notes));
     free(verdict);
     return document;
 }

@@ -96,7 +96,10 @@ static void distribution_print(FILE *out, const struct step_statistics *statisti
     for (size_t i = 0; i < COUNT_OF(values_ns); i++)
         table_cell(&table, "%s", figure_duration(values_ns[i]).text);
     table_print(out, &table);
-    if (fabs(statistics->drift) >= DRIFT_SHOWN)
+    if (statistics->drift >= 1)
+        terminal_line(out, "  They drift: the last quarter takes %.1f times as long as the first.",
+                      statistics->drift + 1);
+    else if (fabs(statistics->drift) >= DRIFT_SHOWN)
         terminal_line(out, "  They drift: the last quarter is %s %s than the first.",
                       figure_share(fabs(statistics->drift)).text,
                       statistics->drift > 0 ? "slower" : "faster");
@@ -220,8 +223,8 @@ void steps_print(FILE *out, const struct gpu_summary *summary, bool every)
         terminal_line(out, "The steps of %s, found from the way that its calls repeat:", whose);
     else
         terminal_line(out,
-                      "No steps: the calls of %s do not repeat four times or more. To mark "
-                      "steps, put an NVTX range named \"step\" around each.",
+                      "No steps: %s has no loop of several calls that makes up much of its work. "
+                      "To mark steps, put an NVTX range named \"step\" around each.",
                       whose);
     free(whose);
     if (pattern->source)

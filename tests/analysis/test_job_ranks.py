@@ -50,6 +50,13 @@ def test_no_rank_is_blamed_when_they_take_turns(trace):
     assert "late-rank" not in [finding["code"] for finding in trace.findings()]
 
 
+def test_being_late_once_is_only_a_note(trace):
+    record_job(trace, lambda rank, step: SECOND * (rank == 2 and step == 9))
+    report = trace.json("report")
+    assert [(f["code"], f["severity"]) for f in report["findings"]] == [("late-rank", "note")]
+    assert "wait for rank 2" in report["gpu"]["verdict"]
+
+
 def test_a_balanced_job_is_silent(trace):
     record_job(trace, lambda rank, step: 0)
     assert trace.findings() == []

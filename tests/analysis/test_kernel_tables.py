@@ -33,6 +33,7 @@ NAMES = {
     "triton_poi_fused_add_0": ("triton_poi_fused_add_0", "elementwise"),
     "void (anonymous namespace)::my_kernel<double>(double*)": ("my_kernel<f64>", "other"),
     "(": ("(", "other"),
+    "__main__::increment[abi:v1][abi:cw51_3d](Array<float, 1>)": ("increment", "other"),
 }
 
 

@@ -4,18 +4,28 @@ import random
 
 import pytest
 
-from support.synthetic import MS
+from support.synthetic import MS, US
 
 
-def record(trace, gemm_ns=10 * MS, blas="/env/libcublas.so.13", build="1", steps=40, **options):
+def record(
+    trace,
+    gemm_ns=10 * MS,
+    blas="/env/libcublas.so.13",
+    build="1",
+    steps=40,
+    pause_ns=0,
+    relu_ns=2 * MS,
+    **options,
+):
     jitter = random.Random(trace.path.name)
     with trace.process(**options) as program:
         program.library("/env/libz.so.1")
         for _ in range(steps):
             duration = int(gemm_ns * jitter.uniform(0.97, 1.03))
             program.at(1).launch("gemm", duration, library=blas, build=build)
-            program.at(2).launch("relu", 2 * MS, library="/env/libops.so")
+            program.at(2).launch("relu", relu_ns, library="/env/libops.so")
             program.wait()
+            program.host(pause_ns)
 
 
 def test_two_runs_of_one_program_do_not_differ(work, trace, other):
@@ -41,6 +51,18 @@ def test_a_swapped_library_is_named_with_its_kernel_and_variable(work, trace, ot
     assert "libcublas.so.13 changed, and so did the time of its kernel gemm" in text
 
 
+def test_a_library_is_not_blamed_for_a_change_that_lies_elsewhere(work, trace, other):
+    record(trace)
+    record(other, 11 * MS, build="2", pause_ns=20 * MS)
+    assert "libcublas" not in work.json("diff", trace.path, other.path)["verdict"]
+
+
+def test_a_very_short_run_that_waits_for_the_host_is_noise(work, trace, other):
+    record(trace, 5 * US, steps=20, pause_ns=12 * US, relu_ns=US)
+    record(other, 5 * US, steps=20, pause_ns=20 * US, relu_ns=US)
+    work.gputrace("diff", "--fail-above=5%", trace.path, other.path, status=0)
+
+
 def test_the_same_build_from_another_path_is_no_change(work, trace, other):
     record(trace)
     record(other, blas="/copy/libcublas.so.13")
@@ -54,6 +76,15 @@ def test_the_gate(work, trace, other, gemm_ns, limit, status):
     record(trace)
     record(other, gemm_ns)
     assert work.gputrace("diff", "--fail-above", limit, trace.path, other.path).returncode == status
+
+
+def test_a_damaged_trace_is_said_to_be(work, trace, other):
+    record(trace)
+    record(other)
+    (segment,) = other.path.glob("*.events")
+    segment.write_bytes(segment.read_bytes()[:-8])
+    assert "in B, " in work.json("diff", trace.path, other.path)["notes"][0]
+    assert "cut short" in work.gputrace("diff", trace.path, other.path).stdout
 
 
 def test_the_gate_does_not_pass_a_run_that_died_early(work, trace, other):

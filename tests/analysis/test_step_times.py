@@ -54,6 +54,24 @@ def test_uploading_a_model_is_no_loop_of_steps(trace):
     assert trace.findings() == []
 
 
+@pytest.mark.parametrize("steps", [0, 10])
+@pytest.mark.parametrize("tuner", ["triton", "xla"])
+def test_an_autotuners_loop_is_not_the_programs(trace, tuner, steps):
+    bench = [("/env/site-packages/triton/testing.py", "do_bench", 150)] * (tuner == "triton")
+    with trace.process() as program:
+        for candidate in range(4):
+            program.host(100 * MS)
+            program.at(3, *bench).load_module(MS)
+            for _ in range(30):
+                program.launch("fill" if bench else "RedzoneAllocatorKernelImpl", 30 * US)
+                program.launch(f"candidate{candidate}", 5 * US)
+                program.wait()
+        for _ in range(steps):
+            training_step(program)
+    assert [kernels for _, kernels in shape_of(trace.json("steps"))] == [34] * steps
+    assert trace.findings() == []
+
+
 def test_a_decoding_step_is_a_token_not_a_request(trace):
     with trace.process() as program:
         for _ in range(5):
