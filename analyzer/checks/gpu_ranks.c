@@ -36,6 +36,12 @@ const struct gpu_process *gpu_late_rank(const struct gpu_summary *summary)
                : NULL;
 }
 
+// Ranks on one GPU take turns, so one of them is always late.
+static bool rank_shares_gpu(const struct gpu_process *gpu)
+{
+    return gpu->steady.idle_ns[IDLE_DEVICE_GAP] > gpu->collectives.delay_ns / 2;
+}
+
 static void lateness_explain(struct finding *finding, const struct gpu_summary *summary,
                              const struct gpu_process *late)
 {
@@ -44,7 +50,12 @@ static void lateness_explain(struct finding *finding, const struct gpu_summary *
     uint64_t compute_ns = (summary->steady.compute_ns - own->compute_ns) / others;
     uint64_t idle_ns = (split_idle_ns(&summary->steady) - split_idle_ns(own)) / others;
     const struct stall *stall = &late->main_stall;
-    if (stall->site && excess(split_idle_ns(own), idle_ns) > excess(own->compute_ns, compute_ns)) {
+    if (rank_shares_gpu(late)) {
+        finding_advise(
+            finding,
+            "its work was queued in time and did not start: see whether it shares its GPU");
+    } else if (stall->site &&
+               excess(split_idle_ns(own), idle_ns) > excess(own->compute_ns, compute_ns)) {
         finding_locate(finding, stall->site);
         finding_note(finding, "meanwhile its GPU is idle, for %s %s %s: %s",
                      idle_cause_name(stall->cause), idle_cause_preposition(stall->cause),
@@ -70,10 +81,12 @@ static void late_check(const struct gpu_summary *summary, finding_list *findings
     double share = late_share(summary, late);
     const struct collectives *collectives = &late->collectives;
     bool is_once = collectives->longest_delay_ns > collectives->delay_ns / 2;
-    struct finding *finding = finding_add(
-        findings, "late-rank", summary->steady_steps && !is_once ? SEVERITY_WARNING : SEVERITY_NOTE,
-        "%s is late: the other ranks wait for it in collectives for %s", gpu_process_label(late),
-        share_phrase(summary, share));
+    struct finding *finding =
+        finding_add(findings, "late-rank",
+                    summary->steady_steps && !is_once && !rank_shares_gpu(late) ? SEVERITY_WARNING
+                                                                                : SEVERITY_NOTE,
+                    "%s is late: the other ranks wait for it in collectives for %s",
+                    gpu_process_label(late), share_phrase(summary, share));
     finding->recoverable_ns = share_recoverable_ns(summary, share);
     if (is_once)
         finding_note(finding, "most of that is a single wait of %s",

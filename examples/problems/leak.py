@@ -1,13 +1,11 @@
-"""Keeps a copy of every batch on the GPU."""
+"""Collects predictions with their autograd graphs, which keep every activation on the GPU."""
 
 import torch
 from workload import STEPS, Training, wants_fix
 
-fixed = wants_fix()
+torch.set_grad_enabled(not wants_fix())
 training = Training()
-history = []
+predictions = []
 for _ in range(STEPS):
-    training.step(training.batch)
-    sample = training.batch[:1] if fixed else training.batch
-    history.append(sample.float())  # the problem
-torch.cuda.synchronize()
+    predictions.append(training.model(training.batch).mean())  # the problem
+print(torch.stack(predictions).mean().item())

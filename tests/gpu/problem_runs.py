@@ -24,7 +24,10 @@ SECOND = """bad_index out_of_memory unfused_attention unaligned_matmul allocatio
 READY_SECONDS = 70
 TURN_SECONDS = 25
 SEALING_SECONDS = 15
-ARCHIVES = 3
+ARCHIVES = 2
+# The ring of a killed process takes 3 MiB.
+TRACE_MAX_BYTES = 4 << 20
+PROFILE_MAX_BYTES = 14 << 20
 
 
 class Recorder:
@@ -70,7 +73,8 @@ class Recorder:
             self.kept += 1
             with tarfile.open(self.out / f"problems-{self.kept % ARCHIVES}.tar", "a") as archive:
                 for path in paths:
-                    archive.add(path, path.name)
+                    if path.stat().st_size <= TRACE_MAX_BYTES:
+                        archive.add(path, path.name)
 
     def finish(self, name):
         self.running[name].wait()
@@ -122,13 +126,30 @@ class Recorder:
                 self.trace(f"solver-{copy}", ["./solver"], {"LD_LIBRARY_PATH": self.work / copy})
                 self.take_turn(f"solver-{copy}")
         if find_nsys() and self.has_time():
-            profile = [find_nsys(), "profile", "-t", "cuda", "-s", "none", "--export=sqlite"]
+            profile = [
+                find_nsys(),
+                "profile",
+                "-t",
+                "cuda",
+                "-s",
+                "none",
+                "--cpuctxsw=none",
+                "--export=sqlite",
+            ]
             env = {"LD_LIBRARY_PATH": self.work / "old"}
             self.launch("nsys", [*profile, "-o", "nsys", "./solver"], env)
             self.wait_for(["nsys"], "done", TURN_SECONDS)
             self.tell("nsys")
             if self.out:
-                self.keep(self.work.path.glob("nsys.*"))
+                self.finishing.append(self.pool.submit(self.keep_profile))
+
+    def keep_profile(self):
+        packed = self.work / "profile.tar.xz"
+        with tarfile.open(packed, "w:xz", preset=0) as archive:
+            for path in self.work.path.glob("nsys.*"):
+                archive.add(path, path.name)
+        if packed.stat().st_size <= PROFILE_MAX_BYTES:
+            shutil.copy(packed, self.out / "nsys.tar.xz")
 
     def stop(self, name):
         # `run` passes the signal on, and torchrun then ends its ranks, which have left its group.
