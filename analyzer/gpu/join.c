@@ -252,7 +252,11 @@ static void timing_follow(struct join *join, const struct event *event)
            process->timing.items[join->timing_changes_seen].time_ns <= event->time_ns) {
         enum timing_state state = process->timing.items[join->timing_changes_seen++].state;
         bool in_window = join->absent == RAN_UNCONFIRMED;
-        join->sampled = state == TIMING_SAMPLED;
+        // Timing that was off until a window opened is a sample like any other.
+        bool precedes_window =
+            state == TIMING_DISABLED && join->timing_changes_seen < process->timing.count &&
+            process->timing.items[join->timing_changes_seen].state == TIMING_SAMPLED;
+        join->sampled = state == TIMING_SAMPLED || precedes_window;
         join->absent = state == TIMING_ON || (join->sampled && in_window) ? RAN_UNCONFIRMED
                        : join->sampled                                    ? RAN_OUTSIDE_SAMPLE
                                                                           : RAN_UNTIMED;

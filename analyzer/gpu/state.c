@@ -158,10 +158,10 @@ static void untimed_hangs_find(struct gpu_summary *summary)
         if (gpu->source.rank >= 0 && gpu->collectives.launched &&
             !rank_was_replaced(summary, gpu) && (!fewest || rank_lags_more(gpu, fewest)))
             fewest = gpu;
-    list_each(gpu, &summary->processes)
-        gpu->hangs |= fewest && collectives_behind(fewest, gpu) &&
-                      gpu->source.process->ending != ENDING_EXITED &&
-                      gpu_unfinished_collective(gpu) && process_has_stalled(gpu);
+    list_each(waiting, &summary->processes)
+        waiting->hangs |= fewest && collectives_behind(fewest, waiting) &&
+                          waiting->source.process->ending != ENDING_EXITED &&
+                          gpu_unfinished_collective(waiting) && process_has_stalled(waiting);
 }
 
 static void straggler_find(struct gpu_summary *summary)

@@ -1,6 +1,7 @@
 #include "analyzer/model/journal.h"
 
 #include <stdio.h>
+#include <uthash.h>
 
 #include "analyzer/base/text.h"
 #include "analyzer/model/starts.h"
@@ -183,19 +184,41 @@ static void result_decode(struct process *process, struct cursor *in)
     list_push(&process->steps, (struct step){STEP_RESULT, NULL, call});
 }
 
+// The ranks of a job bind alike, and a thousand copies would take most of a report's memory.
+struct shared_bindings {
+    LIST(struct binding) bindings;
+    UT_hash_handle hh;
+};
+
+static const struct shared_bindings *bindings_share(struct cursor pairs)
+{
+    static struct shared_bindings *by_record;
+    struct shared_bindings *shared;
+    size_t size = cursor_left(&pairs);
+    HASH_FIND(hh, by_record, pairs.at, size, shared);
+    if (shared)
+        return shared;
+    shared = NEW(struct shared_bindings);
+    const void *record = memory_copy(pairs.at, size);
+    HASH_ADD_KEYPTR(hh, by_record, record, size, shared);
+    for (uint32_t symbol = 0; cursor_left(&pairs);) {
+        uint32_t distance = cursor_u32(&pairs);
+        uint32_t provider = cursor_u32(&pairs);
+        symbol = distance % 2 ? symbol - distance / 2 : symbol + distance / 2;
+        list_push(&shared->bindings, (struct binding){symbol, provider / 2, provider % 2});
+    }
+    return shared;
+}
+
 static void bindings_decode(struct process *process, struct cursor *in)
 {
     struct object *object = CURSOR_ITEM(in, &process->objects);
     struct cursor pairs = cursor_bytes(in);
     if (!object)
         return;
-    object->bindings.count = 0;
-    for (uint32_t symbol = 0; cursor_left(&pairs);) {
-        uint32_t distance = cursor_u32(&pairs);
-        uint32_t provider = cursor_u32(&pairs);
-        symbol = distance % 2 ? symbol - distance / 2 : symbol + distance / 2;
-        list_push(&object->bindings, (struct binding){symbol, provider / 2, provider % 2});
-    }
+    const struct shared_bindings *shared = bindings_share(pairs);
+    object->bindings.items = shared->bindings.items;
+    object->bindings.count = shared->bindings.count;
 }
 
 static void failure_detail_decode(struct process *process, uint64_t kind, struct cursor *in)
@@ -221,10 +244,13 @@ static void native_stack_decode(struct process *process, struct cursor *in)
 {
     struct native_stack *stack = NEW(struct native_stack);
     uint64_t number = cursor_number(in);
-    for (size_t count = cursor_count(in); count && !in->failed; count--) {
+    size_t count = cursor_count(in);
+    in->failed |= count > STACK_MAX_DEPTH;
+    stack->frames.capacity = in->failed ? 0 : count;
+    stack->frames.items = memory_zeroed(stack->frames.capacity, sizeof *stack->frames.items);
+    for (; count && !in->failed; count--) {
         struct native_frame frame = {.object = CURSOR_ITEM(in, &process->objects)};
         frame.offset = cursor_number(in);
-        in->failed |= count > STACK_MAX_DEPTH;
         list_push(&stack->frames, frame);
     }
     NUMBERED_SET(in, process, native_stacks, number, stack);

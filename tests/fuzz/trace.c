@@ -34,6 +34,7 @@ static const char *const COMMANDS[][MAX_WORDS] = {
     {"steps", "--json"},
     {"memory"},
     {"memory", "--json"},
+    {"top", "--once"},
 };
 
 int gputrace_main(int argc, char **argv);

@@ -63,3 +63,12 @@ def test_a_job_that_cannot_answer_is_refused_at_once(work, fake_cuda):
 @pytest.mark.parametrize("duration", ["0", "-1s", "soon", "nan", "1e30h"])
 def test_a_bad_duration_is_named(work, duration):
     assert "--for" in work.gputrace("capture", "--for", duration, status=2).stderr
+
+
+def test_launches_before_the_first_window_count_in_the_estimate(work, fake_cuda):
+    launches = "repeat 10 { launch a 1000 }; wait"
+    script = f"repeat 2 {{ {launches}; window {{ {launches} }} }}"
+    kernels = work.json("kernels", fake_cuda.trace(script, {"GPUTRACE_TIMING": "marked"}).trace)
+    [kernel] = kernels["kernels"]
+    assert (kernel["count"], kernel["timed_count"], kernel["total_ns"]) == (40, 20, 40_000)
+    assert kernels["estimated"]
