@@ -17,6 +17,7 @@ TIMEOUT_SECONDS = 120
 def clean_environment(changes=None):
     """An environment that holds nothing of the developer's but PATH. None unsets a variable."""
     environment = {"PATH": os.environ["PATH"], "LC_ALL": "C", **(changes or {})}
+    environment["QEMU_CPU"] = os.environ.get("QEMU_CPU")  # from scripts/test-aarch64
     return {name: str(value) for name, value in environment.items() if value is not None}
 
 
