@@ -4,6 +4,7 @@
 
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
+#include "analyzer/system/cpu.h"
 #include "analyzer/system/image.h"
 #include "analyzer/system/query.h"
 
@@ -57,6 +58,19 @@ static void linkage_decode(struct cursor *in, struct linkage *linkage)
     }
 }
 
+// The linker for AArch64 does not set DF_STATIC_TLS, so the relocations have to tell.
+static bool uses_static_tls(const struct image *image)
+{
+    struct mapping table = image_table(image, DT_RELA);
+    uint64_t size = image_value(image, DT_RELASZ);
+    Elf64_Rela relocation;
+    for (uint64_t at = image_value(image, DT_RELACOUNT) * sizeof relocation;
+         at < size && MAPPING_READ(&table, at, &relocation); at += sizeof relocation)
+        if (ELF64_R_TYPE(relocation.r_info) == CPU_STATIC_TLS_RELOCATION)
+            return true;
+    return false;
+}
+
 static void requirements_put(struct buffer *out, const struct image *image)
 {
     const Elf64_Phdr *stack = image_segment(image, PT_GNU_STACK);
@@ -72,7 +86,7 @@ static void requirements_put(struct buffer *out, const struct image *image)
     buffer_number(out,
                   flags & DF_BIND_NOW || flags_1 & DF_1_NOW || image_entry(image, DT_BIND_NOW));
     buffer_number(out, !stack || stack->p_flags & PF_X);
-    buffer_number(out, tls && flags & DF_STATIC_TLS ? tls->p_memsz : 0);
+    buffer_number(out, tls && uses_static_tls(image) ? tls->p_memsz : 0);
     buffer_number(out, mapped_bytes);
     answer_put_text(out, interpreter ? mapping_string(&image->file, interpreter->p_offset) : NULL);
 }

@@ -1,6 +1,7 @@
 #include "analyzer/system/stubs.h"
 
 #include "analyzer/base/text.h"
+#include "analyzer/system/cpu.h"
 #include "analyzer/system/disk.h"
 #include "analyzer/system/files.h"
 #include "analyzer/system/query.h"
@@ -11,7 +12,7 @@
 
 static void stub_probe(struct buffer *out, const char *path, const char *unused)
 {
-    static const uint8_t RESULT_IS_34[] = {0xb8, 34, 0, 0, 0}; // mov $34, %eax
+    static const uint8_t RESULT_IS_34[] = {CPU_RESULT_34};
     (void)unused;
     struct mapping file = disk_map(path);
     size_t count = 0;

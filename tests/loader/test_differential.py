@@ -6,6 +6,7 @@ model's problems. GPUTRACE_TEST_GRAPHS sets how many graphs are tried.
 """
 
 import os
+import platform
 import random
 import shutil
 from collections import Counter
@@ -26,6 +27,8 @@ SUBDIRECTORIES = [
     *(f"glibc-hwcaps/x86-64-v{level}" for level in (2, 3, 4)),
     *("tls", "x86_64", "haswell", "tls/x86_64", "lib64", "lib/x86_64-linux-gnu"),
 ]
+if platform.machine() == "aarch64":
+    SUBDIRECTORIES = ["tls", "aarch64", "atomics", "aarch64/atomics", "lib/aarch64-linux-gnu"]
 DF_1_NOW, DF_1_NODEFLIB = 1, 0x800
 
 

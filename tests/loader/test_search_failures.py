@@ -198,7 +198,7 @@ DAMAGE = {
     "Git LFS pointer": lambda data: b"version https://git-lfs.github.com/spec/v1\n" + b"0" * 90,
     "is cut short": lambda data: data[:2000],
     "not an ELF file": lambda data: b"<html>" + b" " * 100,
-    "64-bit Arm": lambda data: patched(data, 18, struct.pack("<H", 183)),
+    "POWER": lambda data: patched(data, 18, struct.pack("<H", 21)),
     "32-bit": lambda data: patched(data, 4, b"\1"),
     "dangling link": None,
 }

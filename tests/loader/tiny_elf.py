@@ -3,6 +3,7 @@
 They hold no code and no section headers: only what the loader reads.
 """
 
+import platform
 import struct
 from dataclasses import dataclass, field
 
@@ -14,7 +15,8 @@ DT = {
 }  # fmt: skip
 PT_LOAD, PT_DYNAMIC, PT_GNU_STACK, READ_WRITE = 1, 2, 0x6474E551, 6
 GLOBAL_FUNCTION, WEAK_FUNCTION = 0x12, 0x22
-GLOB_DAT, JUMP_SLOT = 6, 7
+CPUS = {"x86_64": (62, 6, 7), "aarch64": (183, 1025, 1026)}
+MACHINE, GLOB_DAT, JUMP_SLOT = CPUS[platform.machine()]
 VERSION_BASE, VERSION_WEAK, VERSION_HIDDEN = 1, 2, 0x8000
 HEADERS_SIZE = 64 + 3 * 56
 
@@ -134,7 +136,7 @@ class Writer:
         start = self.table(None, entries + bytes(16))
         size = len(self.body)
         header = b"\x7fELF\2\1\1" + bytes(9)
-        header += struct.pack("<HHIQQQI6H", 3, 62, 1, 0, 64, 0, 0, 64, 56, 3, 0, 0, 0)
+        header += struct.pack("<HHIQQQI6H", 3, MACHINE, 1, 0, 64, 0, 0, 64, 56, 3, 0, 0, 0)
         for kind, at, length in [
             (PT_LOAD, 0, size),
             (PT_DYNAMIC, start, size - start),

@@ -34,10 +34,16 @@ static void open_each(char **arguments)
     }
 }
 
+#ifdef __x86_64__
+#define FIRST_VERSION "GLIBC_2.2.5"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
+
 static void next_find(char **arguments)
 {
     who_print(RTLD_NEXT);
-    puts(dlvsym(RTLD_NEXT, "puts", "GLIBC_2.2.5") == (void *)puts ? "puts" : "not puts");
+    puts(dlvsym(RTLD_NEXT, "puts", FIRST_VERSION) == (void *)puts ? "puts" : "not puts");
     (void)arguments;
 }
 
