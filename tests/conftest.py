@@ -34,3 +34,12 @@ def fixed_addresses():
     command = ["setarch", "--addr-no-randomize"]
     allowed = subprocess.run([*command, "true"], check=False, capture_output=True).returncode == 0
     return command if allowed else []
+
+
+@pytest.fixture(scope="session")
+def unshare():
+    """The start of a command that runs as root of namespaces of its own."""
+    command = ["unshare", "--map-root-user", "--mount", "--uts", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*command, "true"], check=False, capture_output=True).returncode:
+        pytest.skip("this user may not make namespaces")
+    return command

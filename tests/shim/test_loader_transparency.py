@@ -6,15 +6,20 @@ import shutil
 
 import pytest
 
-from support import SHIM
-from support.build import variant_build
-from twins import DEBUG_SHIM, Twins, named, old_sysroot, who
+from support import SHIM, glibcs
+from twins import DEBUG_SHIM, Twins, named, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
 HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4", "execve", "execv", "execvp"}
 HOOKS |= {"__asan_default_options", "__tsan_default_suppressions"}
 HOOKS |= {"gputrace_cell_named", "gputrace_cell_raised"}
-GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
+GLIBC = {
+    "libc.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "ld-linux-x86-64.so.2",
+    "ld-linux-aarch64.so.1",
+}
 CYCLES = int(os.environ.get("GPUTRACE_TEST_CYCLES", "500"))
 
 OPENER = """
@@ -35,20 +40,14 @@ FINDER = """
 """
 
 
-@pytest.fixture(scope="module")
-def portable_shim():
-    """The shim linked against glibc 2.17."""
-    return variant_build("portable", "shim", f"-DGPUTRACE_SYSROOT={old_sysroot()}") / SHIM.name
+# A release of glibc runs the portable shim.
+BUILDS = ["optimised", "debug", "portable", *(f"glibc-{version}" for version in glibcs.VERSIONS)]
 
 
-@pytest.fixture(scope="module", params=["optimised", "debug", "portable", "glibc-2.17"])
+@pytest.fixture(scope="module", params=BUILDS)
 def twins(request, tmp_path_factory):
-    shim = {"optimised": SHIM, "debug": DEBUG_SHIM}.get(request.param)
-    return Twins(
-        tmp_path_factory.mktemp("twins"),
-        shim or request.getfixturevalue("portable_shim"),
-        old_sysroot() if request.param == "glibc-2.17" else None,
-    )
+    shim = {"optimised": SHIM, "debug": DEBUG_SHIM}.get(request.param) or glibcs.portable_shim()
+    return Twins(tmp_path_factory.mktemp("twins"), shim, request.param.partition("glibc-")[2])
 
 
 def opens(twins, *arguments, **options):
@@ -70,7 +69,7 @@ def test_the_executables_runpath_and_origin(twins):
     result = opens(twins, "-", "libplain.so", "-", "$ORIGIN/own/libplain.so")
     assert result.lines == ["plain", "plain"]
     (process,) = result.processes
-    assert process["glibc"] == ("2.17" if twins.sysroot else os.confstr("CS_GNU_LIBC_VERSION")[6:])
+    assert process["glibc"] == (twins.glibc or os.confstr("CS_GNU_LIBC_VERSION")[6:])
     call = process["calls"][0]
     assert (call["name"], call["outcome"]) == ("libplain.so", "succeeded")
     assert call["requester"] == call["stack"][0] == call["stack"][-1] == str(twins / "loader")
@@ -138,12 +137,12 @@ def test_rtld_noload(twins):
 
 
 def test_dlmopen(twins):
-    env = {"LD_LIBRARY_PATH": twins.sysroot and twins.sysroot / "lib64"}
+    env = {"LD_LIBRARY_PATH": glibcs.directory(twins.glibc) if twins.glibc else None}
     result = opens(twins, "m", "libplain.so", "m", "./own/libplain.so", "m", "libno.so", env=env)
     assert result.lines[:2] == ["plain", "plain"]
     (process,) = result.processes
     assert [call["outcome"] for call in process["calls"]] == ["succeeded", "succeeded", "failed"]
-    if not twins.sysroot:
+    if not twins.glibc or twins.glibc >= "2.35":  # earlier loaders list only the first namespace
         copies = [o["namespace"] for o in process["objects"] if o["soname"] == "libplain.so"]
         assert copies == [1, 2]
 
@@ -229,7 +228,7 @@ def test_an_absent_driver_stays_absent(twins):
 
 @pytest.mark.parametrize("name", ["libthrows.so", "./own/libthrows.so"])
 def test_an_exception_passes_through_dlopen(twins, name):
-    if twins.sysroot:
+    if twins.glibc:
         pytest.skip("this machine's libstdc++ needs a newer glibc")
     twins.library("own/libthrows.so", "static int value = (throw 42, 0);", cxx=True)
     source = """
@@ -250,7 +249,8 @@ def test_a_caller_without_unwind_tables(twins):
         __attribute__((section(".gcc_except_table"))) const int after[] = {64, 0x7fffffff};
         void with_tables(void) {}
     """
-    flags = ["-fno-asynchronous-unwind-tables", "-nostartfiles", "-fuse-ld=gold"]
+    flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+    flags += ["-nostartfiles", "-fuse-ld=gold"]
     rest = twins.program("rest.o", rest, "-c", "-fPIC")
     bare = twins.library("libbare.so", OPENER % '"./own/libplain.so"', rest, *flags)
     result = opens(twins, "-", bare)

@@ -7,7 +7,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from support import BUILD, SHIM, Workspace, conda_prefix
+from support import BUILD, SHIM, Workspace, glibcs
 
 PROGRAMS = Path(__file__).parent / "programs"
 TOOLS = BUILD / "tests" / "shim"
@@ -15,10 +15,6 @@ DEBUG_SHIM = TOOLS / "debug" / "libgputrace.so"
 TSAN_SHIM = TOOLS / "tsan" / "libgputrace.so"
 # A shim for old glibc versions also needs two parts of glibc that are now empty.
 OURS = re.compile(r"/lib(gputrace|dl|pthread)\.so")
-
-
-def old_sysroot():
-    return conda_prefix("sysroot_linux-64=2.17") / "x86_64-conda-linux-gnu" / "sysroot"
 
 
 def system_library(name):
@@ -38,19 +34,16 @@ def named(items, key, name):
 class Twins(Workspace):
     """A workspace that holds the programs of cases and own/libplain.so, which they load."""
 
-    def __init__(self, path, shim=SHIM, sysroot=None):
+    def __init__(self, path, shim=SHIM, glibc=None):
         super().__init__(path)
         self.shim = shim
-        self.sysroot = sysroot
+        self.glibc = glibc
         self.census = self.library("libcensus.so", PROGRAMS / "census.c")
         self.library("own/libplain.so", who("plain"))
 
     def program(self, name, source, *flags, cxx=False):
-        if self.sysroot:
-            lib, usr = self.sysroot / "lib64", self.sysroot / "usr" / "lib64"
-            flags = (*flags, f"--sysroot={self.sysroot}", f"-B{usr}", f"-L{lib}", f"-L{usr}")
-            if "-shared" not in flags:
-                flags = (*flags, f"-Wl,--dynamic-linker={lib}/ld-2.17.so,-rpath,{lib}")
+        if self.glibc:
+            flags = (*flags, *glibcs.flags(self.glibc, is_library="-shared" in flags))
         return super().program(name, source, *flags, "-ldl", "-pthread", cxx=cxx)
 
     def cases(self, kind, *flags, name=None):

@@ -1,5 +1,7 @@
 """Where the sources and the build under test are."""
 
+import contextlib
+import fcntl
 import os
 import subprocess
 from pathlib import Path
@@ -10,10 +12,19 @@ SHIM = BUILD / "libgputrace.so"
 GPUTRACE = BUILD / "gputrace"
 
 
+@contextlib.contextmanager
+def alone_with(path):
+    """Keeps the other test processes from making `path` at the same time."""
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def variant_build(name, target, *options):
     """Builds one target with other CMake options, and returns that build's directory."""
     directory = BUILD / name
     configure = ["cmake", "-S", ROOT, "-B", directory, "-G", "Ninja", *options]
-    subprocess.run([*configure, f"-DPRIVATE_DEPS={BUILD / 'deps'}"], check=True)
-    subprocess.run(["cmake", "--build", directory, "--target", target], check=True)
+    with alone_with(directory):
+        subprocess.run([*configure, f"-DPRIVATE_DEPS={BUILD / 'deps'}"], check=True)
+        subprocess.run(["cmake", "--build", directory, "--target", target], check=True)
     return directory
