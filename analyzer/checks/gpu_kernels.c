@@ -73,13 +73,21 @@ static bool operation_is_any(const struct site *site, const char *first, const c
     return operation && (strcasestr(operation, first) || strcasestr(operation, second));
 }
 
+// torch.nn.functional.softmax is a Python function of its own, between the caller and the kernel.
+static const struct python_frame *site_caller(const struct site *site)
+{
+    const struct python_frame *frame = site->python_frame;
+    return frame && frame->caller && text_equal(frame->function, "softmax") ? frame->caller : frame;
+}
+
 // Attention by hand is a softmax and two batched products, launched by one Python function.
 static bool site_shares_attention(const struct site *site, const struct site *softmax)
 {
-    return site->kernel && site->python_frame &&
-           text_equal(site->python_frame->function, softmax->python_frame->function) &&
-           text_equal(site->python_frame->file, softmax->python_frame->file) &&
-           !operation_is_any(site, "linear", "addmm") && !site_is(site, CATEGORY_NORMALIZATION);
+    const struct python_frame *own = site_caller(site);
+    const struct python_frame *attention = site_caller(softmax);
+    return site->kernel && own && attention && text_equal(own->function, attention->function) &&
+           text_equal(own->file, attention->file) && !operation_is_any(site, "linear", "addmm") &&
+           !site_is(site, CATEGORY_NORMALIZATION);
 }
 
 static double attention_cost(const struct gpu_summary *summary, struct site *site,
@@ -89,15 +97,6 @@ static double attention_cost(const struct gpu_summary *summary, struct site *sit
     bool is_backward = operation && (text_starts_with(operation, "BmmBackward") ||
                                      text_starts_with(operation, "SoftmaxBackward"));
     return is_backward || site_shares_attention(site, softmax) ? kernel_share(summary, site) : 0;
-}
-
-// torch.nn.functional.softmax is a Python function of its own, between the caller and the kernel.
-static struct site softmax_caller(const struct site *softmax)
-{
-    struct site caller = *softmax;
-    if (text_equal(caller.python_frame->function, "softmax") && caller.python_frame->caller)
-        caller.python_frame = caller.python_frame->caller;
-    return caller;
 }
 
 static struct site *softmax_hottest(const struct gpu_summary *summary)
@@ -116,16 +115,14 @@ static void attention_check(const struct gpu_summary *summary, finding_list *fin
     struct site *softmax = softmax_hottest(summary);
     if (!softmax)
         return;
-    struct site caller = softmax_caller(softmax);
+
     uint64_t products = 0;
     list_each(site, &summary->sites)
-        if (site_is(*site, CATEGORY_MATMUL) && site_shares_attention(*site, &caller))
+        if (site_is(*site, CATEGORY_MATMUL) && site_shares_attention(*site, softmax))
             products += (*site)->totals.steady.count;
     if (products < ATTENTION_PRODUCTS * softmax->totals.steady.count || !products)
         return;
-    struct cost cost = cost_measure(summary, attention_cost, &caller);
-    if (caller.python_frame != softmax->python_frame)
-        cost.share += kernel_share(summary, softmax);
+    struct cost cost = cost_measure(summary, attention_cost, softmax);
     if (!cost_matters(&cost))
         return;
     struct finding *finding = cost_report(

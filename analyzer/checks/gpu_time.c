@@ -362,18 +362,33 @@ static struct facts facts_gather(const struct gpu_summary *summary)
     return facts;
 }
 
+// Curing the main reason why the host is behind may let it run ahead, which hides all the others.
+static void bound_widen(const struct gpu_summary *summary, finding_list *findings, size_t first)
+{
+    uint64_t behind_ns = split_idle_ns(&summary->steady) - summary->steady.idle_ns[IDLE_DEVICE_GAP];
+    uint64_t bound_ns = share_recoverable_ns(summary, gpu_share(summary, behind_ns));
+    struct finding *main = NULL;
+    for (size_t i = first; i < findings->count; i++)
+        if (!main || findings->items[i]->recoverable_ns > main->recoverable_ns)
+            main = findings->items[i];
+    if (main && main->recoverable_ns > bound_ns / 2)
+        main->recoverable_ns = MAX(main->recoverable_ns, bound_ns);
+}
+
 void gpu_time_check(const struct gpu_summary *summary, finding_list *findings)
 {
     struct facts facts = facts_gather(summary);
+    size_t first = findings->count;
     launch_check(summary, &facts, findings);
     wait_check(summary, &facts, findings);
     synchronous_check(summary, findings);
     pageable_check(summary, &facts, findings);
-    repeat_check(summary, findings);
     stall_check(summary, &facts, true, findings);
     stall_check(summary, &facts, false, findings);
     allocation_check(summary, findings);
     recompilation_check(summary, findings);
+    bound_widen(summary, findings, first);
+    repeat_check(summary, findings);
     held_back_check(summary, findings);
     jit_check(summary, findings);
     map_free(&facts.pageable_lines);

@@ -199,6 +199,13 @@ static char *name_between(const char *function, const char *prefix, const char *
                : NULL;
 }
 
+// Without the name of an overload, as in add_Tensor.
+static size_t operator_length(const char *name)
+{
+    size_t length = strcspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return name[length] && length > 1 && name[length - 1] == '_' ? length - 1 : strlen(name);
+}
+
 static char *operation_find(const struct site *site)
 {
     char *outermost = NULL;
@@ -214,7 +221,7 @@ static char *operation_find(const struct site *site)
         char *operator= name_between(function, "at::_ops::", "::call");
         if (operator) {
             free(outermost);
-            outermost = text_format("aten::%s", operator);
+            outermost = text_format("aten::%.*s", (int)operator_length(operator), operator);
             free(operator);
         }
     }

@@ -24,6 +24,9 @@ static char *time_verdict(const struct diff *diff)
     if (!diff_time_changed(diff))
         return text_format("%s is the same within the noise of %s: %s, then %s.", subject,
                            figure_share(time->noise).text, before.text, after.text);
+    if (time->change >= 1)
+        return text_format("%s is %.1f times as long: %s, then %s.", subject, time->change + 1,
+                           before.text, after.text);
     return text_format("%s is %s %s: %s, then %s.", subject, figure_share(fabs(time->change)).text,
                        time->change > 0 ? "longer" : "shorter", before.text, after.text);
 }

@@ -34,7 +34,7 @@ BROKEN = {
     "bad_index": "kernel-fault",
 }
 # Two runs of one program differ by a little.
-BOUND_TOLERANCE = 1.05
+BOUND_TOLERANCE = 1.02
 
 
 class Recordings(Workspace):
