@@ -9,7 +9,7 @@
 #define LAZY_LOAD_MIN_NS (100 * MICROSECOND_NS)
 // From the return of a launch to its start on an idle device.
 #define LAUNCH_LATENCY_NS (50 * MICROSECOND_NS)
-#define MOSTLY_HIDDEN 0.7
+#define MOSTLY_HIDDEN 0.5
 #define SPANS_MAX 65536
 
 static void span_add(struct blame *blame, struct host_span span)

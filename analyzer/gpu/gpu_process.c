@@ -148,7 +148,7 @@ static void activity_read(const struct activity *activity, const struct moment *
     if (use->communicates)
         collectives_add(&reader->out->collectives, activity, moment);
     if (moment->selected) {
-        if (!activity->call)
+        if (!activity->call && activity->ran)
             step_follow(reader, moment, activity->ran->time_ns);
         activity_count(reader, activity, moment, use);
         bool is_node = activity->call && activity->call->kind == EVENT_GRAPH_LAUNCH;

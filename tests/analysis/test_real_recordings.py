@@ -1,0 +1,70 @@
+"""Recordings of examples/problems from an H200, as tests/gpu/test_problems.py leaves them."""
+
+import lzma
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+RECORDINGS = Path(__file__).parent / "recordings"
+TRAIN = ROOT / "examples" / "recordings" / "train"
+
+
+@pytest.fixture(scope="module")
+def real(module_work):
+    for path in RECORDINGS.glob("*.xz"):
+        (module_work / path.stem).write_bytes(lzma.decompress(path.read_bytes()))
+    return module_work
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "line"),
+    [
+        ("wait_in_loop", "wait-in-loop", 13),
+        ("slow_loader", "input-stall", 22),
+        ("pageable_copy", "pageable-copy", 12),
+        ("fp32_matmul", "fp32-matmul", 10),
+        ("leak", "memory-growth", 10),
+        ("hung_kernel", "gpu-hang", 13),
+        ("bad_index", "kernel-fault", 9),
+        ("late_rank", "late-rank", 24),
+    ],
+)
+def test_the_planted_problem_is_the_top_finding(real, name, code, line):
+    top = real.json("report", name)["findings"][0]
+    source = top["source"]
+    assert (top["code"], Path(source["file"]).name, source["line"]) == (code, f"{name}.py", line)
+    assert top["severity"] != "note"
+
+
+@pytest.mark.parametrize("name", ["wait_in_loop", "slow_loader", "fp32_matmul"])
+def test_the_cure_saves_no_more_than_was_promised_and_leaves_no_warning(real, name):
+    report, cured = real.json("report", name), real.json("report", f"{name}-fixed")
+    before, after = (each["gpu"]["steps"]["steady"] for each in [report, cured])
+    saved = (before["mean_ns"] - after["mean_ns"]) * before["count"]
+    assert 0.5 < saved / report["findings"][0]["recoverable_ns"] <= 1
+    assert {finding["severity"] for finding in cured["findings"]} <= {"note"}
+
+
+def test_identical_runs_do_not_differ(real):
+    assert not real.json("diff", "fp32_matmul-fixed", "fp32_matmul-again")["changed"]
+
+
+def test_a_swapped_kernel_library_is_named(real):
+    verdict = real.json("diff", "solver-new", "solver-old")["verdict"]
+    assert "libsmooth.so changed" in verdict
+    assert "average_neighbours" in verdict
+    assert real.json("report", "solver-old")["findings"][0]["code"] == "small-grid"
+
+
+def test_a_launch_bound_transformer(real):
+    report = real.json("report", TRAIN)
+    assert report["findings"][0]["code"] == "launch-bound"
+    assert len(real.json("steps", TRAIN)["steps"]) == 120
+    kernels = real.json("kernels", TRAIN)["kernels"]
+    sites = [site for kernel in kernels for site in kernel["sites"]]
+    assert sum(site["count"] for site in sites) == report["gpu"]["kernel_count"]
+    assert {Path(site["file"]).name for site in sites} == {"train.py"}
+    assert "AddmmBackward0" in {name for site in sites for name in site["operations"]}
+    assert "add<bf16>" in {kernel["short_name"] for kernel in kernels}
