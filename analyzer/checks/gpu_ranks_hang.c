@@ -28,6 +28,14 @@ static const char *collective_name(const struct site *site)
     return "a collective";
 }
 
+char *last_launch_age(const struct gpu_summary *summary, const struct gpu_process *gpu)
+{
+    uint64_t age_ns = gpu_age_ns(summary, gpu, gpu->last.last_launch.time_ns);
+    // An idle process is heard from only once a second.
+    return age_ns < SECOND_NS ? text_format("just now")
+                              : text_format("%s ago", figure_age(age_ns).text);
+}
+
 static char *last_launch_describe(const struct gpu_summary *summary, const struct gpu_process *gpu)
 {
     const struct sighting *last = &gpu->last.last_launch;
@@ -38,8 +46,7 @@ static char *last_launch_describe(const struct gpu_summary *summary, const struc
         return text_format("%s%s after a launch at %s",
                            gpu->source.process->ending == ENDING_SIGNALLED ? "was " : "",
                            process_ending(gpu->source.process), place);
-    return text_format("last launched at %s, %s ago", place,
-                       figure_age(gpu_age_ns(summary, gpu, last->time_ns)).text);
+    return text_format("last launched at %s, %s", place, last_launch_age(summary, gpu));
 }
 
 static char *waiters_describe(const struct job_state *job)

@@ -50,8 +50,7 @@ static void process_add(struct table *table, const struct gpu_summary *summary,
     table_cell(table, "%s", figure_bytes(gpu->memory.device_bytes).text);
     const struct sighting *last = &gpu->last.last_launch;
     if (last->site && summary->job.state != GPU_ENDED)
-        table_cell(table, "%s ago at %s", figure_age(gpu_age_ns(summary, gpu, last->time_ns)).text,
-                   site_place(last->site)->label);
+        table_cell(table, "%s at %s", last_launch_age(summary, gpu), site_place(last->site)->label);
     else
         table_cell(table, "%s", last->site ? site_place(last->site)->label : "");
 }
