@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests" / "support"))
 from browser import Browser  # noqa: E402
 
-SIZE = {"width": 1280, "height": 720, "scale": 1.5}
+SIZE = {"width": 1280, "height": 800, "scale": 2}
 
 
 def main() -> None:
@@ -29,9 +29,9 @@ def main() -> None:
         browser.click("button", "Typical step")
         browser.press("ArrowDown")
         browser.each(".lanes", "e.blur()")
-        browser.screenshot(images / "timeline.png")
+        browser.screenshot(images / "timeline.png", "h1", ".with-panel")
         browser.open(page, "flame", scheme="dark", **SIZE)
-        browser.screenshot(images / "flame-graph.png")
+        browser.screenshot(images / "flame-graph.png", "h1", ".card")
         browser.close()
 
 

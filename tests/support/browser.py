@@ -14,6 +14,7 @@ FLAGS = (
     "--disable-background-networking --disable-component-update --disable-extensions "
     "--no-proxy-server --remote-debugging-pipe"
 )
+MARGIN = 10
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
 TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -152,5 +153,11 @@ class Browser:
         self.send("Input.insertText", text=text)
         self.settle()
 
-    def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.send("Page.captureScreenshot")["data"]))
+    def screenshot(self, path, first, last):
+        """Of the page's whole width, from the top of one element to the bottom of another."""
+        [top] = self.each(first, "e.getBoundingClientRect().top")
+        [bottom] = self.each(last, "e.getBoundingClientRect().bottom")
+        [width] = self.each("body", "e.offsetWidth")
+        area = {"x": 0, "y": top - MARGIN, "width": width, "height": bottom - top + 2 * MARGIN}
+        picture = self.send("Page.captureScreenshot", clip={**area, "scale": 1})
+        Path(path).write_bytes(base64.b64decode(picture["data"]))

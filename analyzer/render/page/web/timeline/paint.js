@@ -4,7 +4,7 @@ const ROW_PIXELS = 22;
 const MEMORY_PIXELS = 52;
 const LABEL_LEAST_PIXELS = 28;
 const TICK_LEAST_PIXELS = 110;
-const FAINTEST = 0.4;
+const FAINTEST = 0.6;
 const UNMATCHED_OPACITY = 0.2;
 const SUMMARY_COLOURS = {
   steps: "step", loads: "load", ranges: "range", thread: "call", stream: "kernel",
@@ -212,7 +212,9 @@ function paintAxis(painter) {
   for (const time of times) {
     const x = Math.round(painter.x(time));
     context.fillRect(x, painter.height - 8, 1, 8);
-    context.fillText(formatTime(time, step), x + 4, painter.height / 2);
+    const label = formatTime(time, step);
+    if (x + 4 + context.measureText(label).width < painter.width)
+      context.fillText(label, x + 4, painter.height / 2);
   }
 }
 
