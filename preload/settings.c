@@ -217,9 +217,14 @@ static void preload_make_absolute(setenv_function *set)
     const char *self = linkmap_self()->l_name;
     const char *preload = settings_variable("LD_PRELOAD");
     char here[PATH_MAX] = "";
-    if (!preload || (self[0] == '/' ? strstr(preload, self) != NULL : !getcwd(here, sizeof here)) ||
-        strpbrk(here, " :") || strpbrk(self, " :"))
+    if (!preload || (self[0] == '/' ? strstr(preload, self) != NULL : !getcwd(here, sizeof here)))
         return;
+    if (strpbrk(here, " :") || strpbrk(self, " :")) {
+        if (settings.is_root)
+            output_say("a child that starts in another directory may not be traced: LD_PRELOAD "
+                       "cannot hold the shim's full path, which has a space or a colon");
+        return;
+    }
     const char *slash = strrchr(self, '/');
     const char *base = slash ? slash + 1 : self;
     struct buffer value = {0};

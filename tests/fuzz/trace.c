@@ -24,6 +24,7 @@ static const char *const COMMANDS[][MAX_WORDS] = {
     {"report", "--json"},
     {"libs"},
     {"report", "--markdown"},
+    {"report", "--html", "-"},
     {"report", "--last=1s"},
     {"why", "libseed.so.1"},
     {"why", "add"},

@@ -32,6 +32,13 @@ def test_relative_settings_survive_a_change_of_directory(work, preload):
     assert len(list((work / "new/nested dir").glob("*.journal"))) == 2
 
 
+def test_a_preload_that_cannot_be_made_absolute_is_mentioned(work):
+    (work / "a b").mkdir()
+    (work / "a b/libgputrace.so").symlink_to(SHIM)
+    result = work.trace(["/bin/true"], shim="./libgputrace.so", cwd="a b", status=0)
+    assert "has a space or a colon" in result.stderr
+
+
 def test_only_the_owner_can_read_it(work):
     preloaded = work.trace(["/bin/true"], umask=0).trace
     work.gputrace("run", "-o", "sealed", "--", "/bin/true", umask=0, status=0)
