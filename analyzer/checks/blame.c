@@ -241,3 +241,14 @@ struct judgement blame_problem(const struct target *target)
                          (failed && needs_gpu_library(load) && !process->kernels.count);
     return judgement;
 }
+
+bool blame_lookup(const struct linker *linker, const struct load *lookup)
+{
+    const struct call *call = lookup->request.call;
+    list_each(load, &linker->loads)
+        if ((*load)->added.count && !is_aftermath(*load, lookup) &&
+            (*load)->request.call->start_ns > call->start_ns)
+            return false;
+    return raises_in_python(lookup) && is_last_thing_done(linker, lookup) &&
+           !blame_was_swallowed(linker, lookup);
+}

@@ -5,6 +5,8 @@
 #include "analyzer/checks/diagnosis.h"
 
 struct judgement blame_problem(const struct target *target);
+// Whether the process failed of this look-up, which ctypes or cffi made.
+bool blame_lookup(const struct linker *linker, const struct load *lookup);
 // For a fault that the process need not have noticed: an error if it failed, died or is
 // interactive, and otherwise a warning.
 struct judgement blame_by_ending(const struct process *process);

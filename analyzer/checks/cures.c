@@ -110,6 +110,9 @@ static void finding_cure(struct solver *solver, const struct cause *cause, const
     const struct machine *machine = target->linker->machine;
     if (trial)
         fix_put_first(cause->finding, trial_fix(solver, trial));
+    else if (target->problem.is_stale)
+        finding_note(cause->finding,
+                     "the files no longer show this, so no fix was checked: run the command again");
     else if (solver->obstacle)
         finding_note(cause->finding, "%s", solver->obstacle);
     else if (cause->judgement.severity == SEVERITY_ERROR &&

@@ -37,8 +37,10 @@ static string_list import_chain(struct machine *machine, const struct load *load
 static char *load_subject(struct machine *machine, const struct load *load)
 {
     string_list chain = import_chain(machine, load);
-    char *subject = chain.count ? text_format("`import %s`", chain.items[0])
-                                : text_format("%s", path_base(load->request.name));
+    char *subject = chain.count
+                        ? text_format("`import %s`", chain.items[0])
+                        : text_format("%s", load->request.symbol ? "the program"
+                                                                 : path_base(load->request.name));
     strings_free(&chain);
     return subject;
 }

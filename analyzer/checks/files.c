@@ -75,6 +75,11 @@ void describe_missing(struct finding *finding, const struct target *target)
                               "\"driver version is insufficient\"");
         finding_advise(finding, "install NVIDIA's driver; in a container, pass the GPU in (docker "
                                 "--gpus all, apptainer --nv)");
+    } else if (!problem->search && !problem->message) {
+        finding_note(finding, "that is the program's interpreter, so a shell says \"not found\" of "
+                              "the program itself");
+        finding_advise(
+            finding, "use a build for this system, or install the C library that it was built for");
     } else if (!strchr(problem->name, '/')) {
         install_advise(finding, target);
     }
@@ -105,7 +110,10 @@ void describe_damaged(struct finding *finding, const struct target *target)
         finding_note(finding, "the loader skips such a file, and found no other");
     bool has_copy = describe_copies(finding, target);
     const struct elf_file *elf = problem->library ? machine_elf(machine, problem->library) : NULL;
-    if (elf && elf->state == ELF_LFS_POINTER) {
+    if (elf && elf->state == ELF_LINKER_SCRIPT) {
+        finding_advise(
+            finding, "open the library by its name with a version, such as libm.so.6 for libm.so");
+    } else if (elf && elf->state == ELF_LFS_POINTER) {
         struct fix *fix = finding_advise(finding, "fetch the real file, in its repository");
         list_push(&fix->commands, "git lfs pull");
     } else if (!describe_package_action(finding, machine, problem->library, PACKAGE_REINSTALL) &&

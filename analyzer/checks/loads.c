@@ -43,6 +43,11 @@ static void inventory_add(struct inventory *inventory, const struct linker *link
 static void disagreements_note(struct diagnosis *diagnosis, const struct linker *linker)
 {
     list_each(load, &linker->loads) {
+        if ((*load)->problems.count && (*load)->problems.items[0].is_stale)
+            diagnosis_caveat(diagnosis,
+                             "the replay does not reproduce the failure of %s: its files have "
+                             "probably changed since the run",
+                             (*load)->request.name);
         list_each(search, &(*load)->searches)
             if ((*search)->disagrees)
                 diagnosis_caveat(
@@ -62,6 +67,36 @@ static void next_errors_add(struct diagnosis *diagnosis, const struct plan *plan
             if ((*load)->request.origin == ORIGIN_NEXT && problem->kind == PROBLEM_VERSION)
                 diagnosis_add(diagnosis, (struct target){linker, *load, *problem},
                               (struct judgement){severity, false});
+    }
+}
+
+// Programs probe for symbols all the time, so only the last call of a process that failed counts.
+static void last_lookup_add(struct diagnosis *diagnosis, struct linker *linker)
+{
+    const struct process *process = linker->plan->process;
+    const struct call *call = NULL;
+    list_each(each, &process->calls)
+        if (*each && (*each)->outcome == OUTCOME_FAILED)
+            call = *each;
+    const struct object *object =
+        call && call->api == CALL_DLSYM && call->target_kind == TARGET_OBJECT
+            ? process_object(process, call->target)
+            : NULL;
+    if (!object || !call->name || !call->requester || !process_failed(process) ||
+        linker->loads.count < linker->plan->requests.count)
+        return;
+    list_push(&((struct plan *)linker->plan)->requests,
+              (struct request){.kind = REQUEST_LOOKUP,
+                               .name = object->path,
+                               .symbol = call->name,
+                               .requester = call->requester->path,
+                               .directory = process->directory,
+                               .call = call});
+    struct load *load = linker_step(linker);
+    if (load->problems.count && blame_lookup(linker, load)) {
+        load->problems.items[0].message = call->error;
+        diagnosis_add(diagnosis, (struct target){linker, load, load->problems.items[0]},
+                      (struct judgement){SEVERITY_ERROR, true});
     }
 }
 
@@ -149,6 +184,7 @@ static void process_check(struct diagnosis *diagnosis, const struct process *pro
     inventory_add(inventory, linker);
     disagreements_note(diagnosis, linker);
     failures_add(diagnosis, linker);
+    last_lookup_add(diagnosis, linker);
     if (!process->is_unrecorded && process->image)
         lazy_failures_add(diagnosis, linker);
     check_driver(diagnosis, linker);

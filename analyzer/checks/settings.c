@@ -1,7 +1,9 @@
-// Variables that do not do what their author meant: ineffective-library-path and invalid-cuda-home.
+// Variables that do not do what their author meant: ineffective-library-path, ignored-preload and
+// invalid-cuda-home.
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/diagnosis.h"
+#include "analyzer/loader/search.h"
 #include "analyzer/system/files.h"
 
 #define PATH_CODE "ineffective-library-path"
@@ -86,12 +88,27 @@ static void cuda_home_check(struct diagnosis *diagnosis, const struct process *p
             toolkit);
 }
 
+static void preloads_check(struct diagnosis *diagnosis, const struct linker *linker)
+{
+    list_each(item, &linker->loads.items[0]->searches) {
+        const struct search *search = *item;
+        if (search->rule != RULE_PRELOAD || search->result || search->is_uncertain ||
+            !diagnosis_is_new(diagnosis, "ignored-preload", search->name))
+            continue;
+        const char *file = search->winner.path ? search->winner.path : search->skipped.path;
+        finding_add(&diagnosis->report->findings, "ignored-preload", SEVERITY_NOTE,
+                    "the preload %s is ignored: it %s", search->name,
+                    file ? search_fault(linker->machine, file) : "was not found");
+    }
+}
+
 void check_settings(struct diagnosis *diagnosis, struct linker *linker)
 {
     string_list entries = strings_split(linker->plan->variables.library_path, ":;");
     for (size_t i = 0; i < entries.count; i++)
         entry_check(diagnosis, linker->plan, entries.items[i], i + 1);
     strings_free(&entries);
+    preloads_check(diagnosis, linker);
     if (!linker->plan->process)
         return;
     late_change_check(diagnosis, linker);

@@ -27,7 +27,7 @@ static bool is_newest_needed(const struct cause *cause, const struct target *tar
 static const char *newest_defined(const struct target *target)
 {
     const struct search *search = target->problem.search;
-    if (!search || !search->result)
+    if (!search || !search->result || target->problem.is_stale)
         return "no such version";
     const char *newest = NULL;
     const string_list *versions = &search->result->linkage->versions;

@@ -119,7 +119,7 @@ static void outcome_print(const struct report *report, const struct run *last)
         terminal_line(stderr, "gputrace: %s",
                       report->fix_is_untried
                           ? "the command still fails to load, and is not run again"
-                          : "no change of the environment cures this; see the help above");
+                          : "no change of the environment cures this");
     } else if (last->repeats) {
         terminal_line(stderr, "gputrace: the load errors are gone, but the command now fails for "
                               "another reason. To keep the fix:");

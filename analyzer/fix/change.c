@@ -6,6 +6,7 @@
 #include "analyzer/system/symbols.h"
 
 #define LINKS_UNDER_HOME ".cache/gputrace/links"
+#define PRELOAD_SPECIAL ": $"
 #define LINKS_ELSEWHERE ".gputrace-links"
 
 struct change change_none(const struct plan *root)
@@ -66,14 +67,6 @@ bool change_add_directory(struct change *change, const char *directory, bool fir
                             directory));
 }
 
-bool change_preload(struct change *change, const char *file)
-{
-    if (strpbrk(file, ": $"))
-        return false;
-    entry_add(&change->variables.preload, file, false);
-    return step_add(change, text_format("preload %s", file));
-}
-
 // Replays use this name. The real directory adds a hash of its links, so that it never changes.
 static char *link_directory(const struct change *change)
 {
@@ -86,7 +79,7 @@ static char *link_directory(const struct change *change)
     return tidy;
 }
 
-bool change_link(struct change *change, const char *name, const char *target)
+static void link_add(struct change *change, const char *name, const char *target)
 {
     link_list links = {0};
     list_each(link, &change->links)
@@ -94,10 +87,29 @@ bool change_link(struct change *change, const char *name, const char *target)
             list_push(&links, *link);
     list_push(&links, (struct proposed_link){name, target});
     change->links = links;
+}
+
+bool change_link(struct change *change, const char *name, const char *target)
+{
+    link_add(change, name, target);
     char *directory = link_directory(change);
     entry_add(&change->variables.library_path, directory, true);
     return !strpbrk(directory, ":;$") &&
            step_add(change, text_format("link %s into a directory of its own", target));
+}
+
+// LD_PRELOAD has no way to quote, so a path that it would split is reached through a link.
+bool change_preload(struct change *change, const char *file)
+{
+    const char *entry = file;
+    if (strpbrk(file, PRELOAD_SPECIAL)) {
+        link_add(change, path_base(file), file);
+        entry = path_join(link_directory(change), path_base(file));
+    }
+    entry_add(&change->variables.preload, entry, false);
+    return !strpbrk(entry, PRELOAD_SPECIAL) &&
+           step_add(change,
+                    text_format("preload %s%s", file, entry == file ? "" : ", through a link"));
 }
 
 static const char *value_inherited(const char *own, const char *root_before, const char *root_after)
@@ -135,7 +147,8 @@ struct conditions change_conditions(const struct change *change, const struct pl
         .links = change->links};
 }
 
-static void links_spell(const struct change *change, struct fix *fix, const char **library_path)
+static void links_spell(const struct change *change, struct fix *fix,
+                        struct loader_variables *after)
 {
     string_list words = {0};
     list_each(link, &change->links) {
@@ -145,10 +158,11 @@ static void links_spell(const struct change *change, struct fix *fix, const char
     char *all = strings_join(&words, " ");
     char *placeholder = link_directory(change);
     char *directory = text_format("%s-%08x", placeholder, symbol_reference(all, NULL).hash);
-    entry_replace(library_path, placeholder, directory);
+    entry_replace(&after->library_path, placeholder, directory);
     list_push(&fix->commands, text_format("mkdir -p %s", shell_quote(directory)));
     list_each(link, &change->links) {
         const char *path = path_join(directory, link->name);
+        entry_replace(&after->preload, path_join(placeholder, link->name), path);
         list_push(&fix->links, (struct variable){path, link->target});
         list_push(&fix->commands,
                   text_format("ln -sfn %s %s", shell_quote(link->target), shell_quote(path)));
@@ -163,7 +177,7 @@ struct fix change_fix(const struct change *change)
     struct fix fix = {.steps = strings_join(&change->steps, "; ")};
     struct loader_variables after = change->variables;
     if (change->links.count)
-        links_spell(change, &fix, &after.library_path);
+        links_spell(change, &fix, &after);
     if (!text_equal(after.library_path, change->root->variables.library_path))
         fix_set(&fix, "LD_LIBRARY_PATH", after.library_path);
     if (!text_equal(after.preload, change->root->variables.preload))

@@ -122,8 +122,12 @@ static void library_path_neighbours_add(struct survey *survey)
     string_list entries = strings_words(survey->linker->plan->variables.library_path, ":;");
     list_each(entry, &entries) {
         const char *home = machine_home(survey->linker->machine);
-        if (home && text_starts_with(*entry, "~/"))
-            place_push(survey, linker_keep(survey->linker, path_join(home, *entry + 2)), "", false);
+        bool means_home = text_starts_with(*entry, "~/") || text_starts_with(*entry, "$HOME/") ||
+                          text_starts_with(*entry, "${HOME}/");
+        if (home && means_home)
+            place_push(survey,
+                       linker_keep(survey->linker, path_join(home, strchr(*entry, '/') + 1)), "",
+                       false);
         const char *prefix = parent_of(survey, linker_keep(survey->linker, path_tidy(*entry)));
         if (text_starts_with(path_base(*entry), "lib") &&
             strpbrk(path_base(prefix), "0123456789") &&

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <uthash.h>
 
-#include "analyzer/base/text.h"
+#include "analyzer/base/path.h"
 #include "analyzer/loader/message.h"
 
 // A monitor may open and close one library, or probe for it, every second for a week.
@@ -84,6 +84,10 @@ static struct load *request_make(struct follower *follower, size_t step, struct 
 // For a problem that only the message tells of.
 static void problem_locate(const struct load *load, struct problem *told)
 {
+    if (told->requester && *told->requester)
+        told->requester = path_join(load->request.directory, told->requester);
+    if (told->library)
+        told->library = path_join(load->request.directory, told->library);
     list_each(item, &load->searches) {
         const struct search *search = *item;
         const char *path = search->result ? search->result->path : NULL;
@@ -101,7 +105,7 @@ static void problem_locate(const struct load *load, struct problem *told)
         told->requester = load->request.requester;
 }
 
-static void message_reconcile(struct load *load, const char *message)
+static void message_reconcile(const struct linker *linker, struct load *load, const char *message)
 {
     struct problem told = message_parse(message);
     size_t at = 0;
@@ -109,6 +113,10 @@ static void message_reconcile(struct load *load, const char *message)
         at++;
     if (at == load->problems.count) {
         problem_locate(load, &told);
+        bool is_modelled = told.kind <= PROBLEM_SYMBOL;
+        told.is_stale = is_modelled && (linker->machine->is_here || linker->machine->is_sealed);
+        if (told.is_stale)
+            at = load->problems.count = 0;
         list_push(&load->problems, told);
     }
     struct problem first = load->problems.items[at];
@@ -159,7 +167,7 @@ static void call_follow(struct follower *follower, size_t step, const struct cal
     if (call->flags & RTLD_NOLOAD)
         load->problems.count = 0;
     else if (call->outcome == OUTCOME_FAILED && call->error)
-        message_reconcile(load, call->error);
+        message_reconcile(follower->linker, load, call->error);
 }
 
 static void unseen_follow(struct follower *follower, size_t step, const struct object *object)

@@ -307,6 +307,16 @@ static void load_finish(struct linker *linker, struct load *load)
             list_add(&linker->global, *object);
 }
 
+static void lookup_make(struct linker *linker, struct load *load)
+{
+    struct mapped *object = object_like(linker, load->request.name);
+    if (!object)
+        return;
+    list_push(&load->scope, object);
+    dependencies_map(linker, load);
+    resolve_lookup(linker, load, object);
+}
+
 struct load *linker_step(struct linker *linker)
 {
     struct load *load = linker_keep(linker, NEW(struct load));
@@ -318,6 +328,8 @@ struct load *linker_step(struct linker *linker)
         struct mapped *object = object_like(linker, request->name);
         if (object && object->search->load->index)
             object_remove(linker, object);
+    } else if (request->kind == REQUEST_LOOKUP) {
+        lookup_make(linker, load);
     } else if (request->kind == REQUEST_START) {
         program_map(linker, load);
         load_finish(linker, load);

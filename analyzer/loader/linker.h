@@ -96,6 +96,7 @@ struct problem {
     const char *symbol;
     const char *message;         // the loader's own, if it said this
     const struct search *search; // that led to `library`, or that failed
+    bool is_stale;               // the loader said this, but the files no longer show it
 };
 
 struct load {

@@ -51,7 +51,7 @@ struct problem message_parse(const char *message)
         return problem;
     }
     problem.name = problem.kind == PROBLEM_MISSING ? object : path_base(object);
-    if (problem.kind != PROBLEM_MISSING && object[0] == '/')
+    if (problem.kind != PROBLEM_MISSING && strchr(object, '/'))
         problem.library = object;
     if (problem.kind == PROBLEM_VERSION) {
         problem.version = field(message, "version `", "'");

@@ -7,6 +7,7 @@ enum request_kind {
     REQUEST_START, // the program, its preloads and their needs
     REQUEST_OPEN,
     REQUEST_UNLOAD,
+    REQUEST_LOOKUP, // dlsym on the handle of the object that `name` is the path of
 };
 
 // Why a request is in the plan.
@@ -23,6 +24,7 @@ struct request {
     enum request_kind kind;
     enum request_origin origin;
     const char *name;
+    const char *symbol;    // of a look-up
     const char *requester; // a path; NULL for the executable
     const char *directory; // the working directory
     int flags;             // of dlopen

@@ -91,10 +91,15 @@ static bool resolves(const struct lookup *lookup, const struct mapped *object,
 {
     for (size_t i = 0; i < lookup->tables.count; i++) {
         const struct mapped *candidate = lookup->scope.items[i];
-        if (candidate == object || !symbols_match(lookup->tables.items[i], import))
+        bool is_expected = expected && expected->result == candidate;
+        if (candidate == object || !symbols_match(lookup->tables.items[i], import)) {
+            if (is_expected && lookup->linker->glibc &&
+                lookup->linker->glibc->pins_versioned_symbols)
+                return false;
             continue;
+        }
         // ld.so dies of an assertion if the very file that should have the version has none.
-        return lookup->tables.items[i]->is_versioned || !expected || expected->result != candidate;
+        return lookup->tables.items[i]->is_versioned || !is_expected;
     }
     return import->flags & SYMBOL_WEAK;
 }
@@ -143,7 +148,7 @@ void resolve_symbols(struct linker *linker, struct load *load, bool lazy)
     list_each(search, &load->searches)
         if (!(*search)->result && (*search)->rule != RULE_PRELOAD)
             return;
-    if (!load->added.count)
+    if (!load->added.count || !load->scope.count)
         return;
     struct lookup lookup = {linker, load, resolve_scope(linker, load), {0}};
     bool known = true;
@@ -158,4 +163,20 @@ void resolve_symbols(struct linker *linker, struct load *load, bool lazy)
         imports_resolve(&lookup, load->added.items[i], lazy);
     list_free(&lookup.tables);
     list_free(&lookup.scope);
+}
+
+void resolve_lookup(struct linker *linker, struct load *load, const struct mapped *object)
+{
+    struct symbol reference = symbol_reference(load->request.symbol, NULL);
+    list_each(member, &load->scope) {
+        const struct symbols *symbols = mapped_symbols(linker, *member);
+        load->succeeded |= symbols && symbols_match(symbols, &reference);
+    }
+    if (!load->succeeded)
+        list_push(&load->problems, (struct problem){.kind = PROBLEM_SYMBOL,
+                                                    .name = path_base(object->search->name),
+                                                    .requester = load->request.requester,
+                                                    .library = object->path,
+                                                    .symbol = load->request.symbol,
+                                                    .search = object->search});
 }

@@ -9,6 +9,8 @@
 void resolve_versions(struct linker *linker, struct load *load);
 // `lazy` chooses the functions that are bound at their first call instead of the other symbols.
 void resolve_symbols(struct linker *linker, struct load *load, bool lazy);
+// For a REQUEST_LOOKUP in `object` and its dependencies.
+void resolve_lookup(struct linker *linker, struct load *load, const struct mapped *object);
 
 // The objects in which the symbols of this load are looked up, in order. The caller frees the list.
 mapped_list resolve_scope(const struct linker *linker, const struct load *load);

@@ -176,7 +176,12 @@ attempt_list search_attempts(struct linker *linker, const struct search *search,
     if (!requester || strchr(search->name, '/')) {
         const char *path = search_expand(linker, search->name, requester);
         path = linker_keep(linker, path_join(search->load->request.directory, path));
-        file_try(&walk, (struct attempt){.rule = RULE_PATH, .path = path});
+        struct attempt attempt = {.rule = RULE_PATH, .path = path};
+        list_each(link, &linker->conditions.links)
+            if (path_is_within(path, linker->conditions.link_directory) &&
+                text_equal(path_base(path), link->name))
+                attempt.file = link->target;
+        file_try(&walk, attempt);
         return walk.attempts;
     }
     rpaths_try(&walk);
@@ -208,6 +213,7 @@ char *search_fault(struct machine *machine, const char *file)
     static const char *const FAULTS[ELF_STATE_COUNT] = {
         [ELF_EMPTY] = "is empty",
         [ELF_LFS_POINTER] = "is a Git LFS pointer, not the library itself",
+        [ELF_LINKER_SCRIPT] = "is a script for the linker, not a library",
         [ELF_NOT_ELF] = "is not an ELF file",
         [ELF_CUT_SHORT] = "is cut short",
         [ELF_MALFORMED] = "has an ELF header that the loader rejects",

@@ -14,6 +14,7 @@ enum elf_state {
     ELF_MALFORMED,
     ELF_OTHER_CLASS,
     ELF_OTHER_CPU,
+    ELF_LINKER_SCRIPT,
     ELF_STATE_COUNT,
 };
 

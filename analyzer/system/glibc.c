@@ -12,6 +12,8 @@
 #define FIRST_WITH_LEVELS 33
 #define LAST_WITH_LEGACY_HWCAPS 36
 
+#define LEVELS_TEXT "glibc-hwcaps"
+#define PINNING_TEXT "with link time reference"
 #define RELEASE_TEXT "release version 2."
 #define VERSION_PREFIX "GLIBC_2."
 
@@ -93,7 +95,8 @@ static void glibc_probe(struct buffer *out, const char *interpreter, const char 
     struct cpu_names cpu = cpu_names(minor);
     string_list directories = default_directories(&image.file);
     string_list subdirectories = {0};
-    if (minor >= FIRST_WITH_LEVELS)
+    // Red Hat has the subdirectories of 2.33 in its 2.28.
+    if (minor && memmem(image.file.data, image.file.size, LEVELS_TEXT, strlen(LEVELS_TEXT)))
         list_each(level, &cpu.levels)
             list_push(&subdirectories, text_format("glibc-hwcaps/%s", *level));
     if (minor <= LAST_WITH_LEGACY_HWCAPS)
@@ -105,6 +108,8 @@ static void glibc_probe(struct buffer *out, const char *interpreter, const char 
     answer_put_text(out, cpu.platform);
     answer_put_texts(out, &directories);
     answer_put_texts(out, &subdirectories);
+    buffer_number(
+        out, minor && memmem(image.file.data, image.file.size, PINNING_TEXT, strlen(PINNING_TEXT)));
     free(version);
     list_free(&cpu.hwcaps);
     list_free(&cpu.levels);
@@ -122,6 +127,7 @@ static void *glibc_decode(struct cursor *in)
     glibc->platform = answer_text(in);
     glibc->default_directories = answer_texts(in);
     glibc->subdirectories = answer_texts(in);
+    glibc->pins_versioned_symbols = cursor_left(in) && cursor_number(in);
     return glibc;
 }
 

@@ -9,7 +9,8 @@ struct glibc {
     const char *lib;     // $LIB
     const char *platform;
     string_list default_directories;
-    string_list subdirectories; // for this CPU, best first
+    string_list subdirectories;  // for this CPU, best first
+    bool pins_versioned_symbols; // to the file named with the version, as before 2.30
 };
 
 // NULL if unknown.

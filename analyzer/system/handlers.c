@@ -23,8 +23,9 @@ static bool is_blank(const char *line)
 
 static bool catches_load_errors(const char *clause)
 {
-    static const char *const CAUGHT[] = {"except:", "except :", "Exception",       "ImportError",
-                                         "OSError", "IOError",  "EnvironmentError"};
+    static const char *const CAUGHT[] = {"except:",     "except :",        "Exception",
+                                         "ImportError", "OSError",         "AttributeError",
+                                         "IOError",     "EnvironmentError"};
     for (size_t i = 0; i < COUNT_OF(CAUGHT); i++)
         if (strstr(clause, CAUGHT[i]))
             return true;
@@ -65,7 +66,9 @@ static bool try_swallows(const string_list *lines, size_t start)
 bool source_swallows(const char *source, uint32_t line)
 {
     string_list lines = strings_split(source, "\n");
-    bool swallows = false;
+    // A ctypes library is asked for an optional function like this.
+    const char *own = line && line <= lines.count ? lines.items[line - 1] : "";
+    bool swallows = strstr(own, "hasattr(") || (strstr(own, "getattr(") && strstr(own, "None)"));
     size_t inner = SIZE_MAX;
     for (size_t i = line <= lines.count ? line : 0; i-- && !swallows;) {
         const char *code = code_of(lines.items[i]);

@@ -22,6 +22,9 @@ static enum elf_state header_verify(struct image *image)
         return ELF_EMPTY;
     if (begins_with(&image->file, LFS_POINTER))
         return ELF_LFS_POINTER;
+    if (begins_with(&image->file, "/* GNU ld script") || begins_with(&image->file, "INPUT") ||
+        begins_with(&image->file, "GROUP"))
+        return ELF_LINKER_SCRIPT;
     if (!begins_with(&image->file, ELFMAG))
         return ELF_NOT_ELF;
     if (!MAPPING_READ(&image->file, 0, &image->header))

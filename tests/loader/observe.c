@@ -45,7 +45,7 @@ static const struct link_map *objects_print(const struct link_map *last)
     puts("loaded");
     while (last->l_next) {
         last = last->l_next;
-        if (!strstr(last->l_name, "vdso") && !strstr(last->l_name, "ld-linux")) {
+        if (*last->l_name && !strstr(last->l_name, "vdso") && !strstr(last->l_name, "ld-linux")) {
             printf("object %s\n", last->l_name);
             bindings_print(last);
         }

@@ -149,6 +149,14 @@ def test_only_an_unsealed_trace_minds_changed_files(broken):
     assert broken.json("report", sealed)["health"]["notes"] == []
 
 
+def test_a_failure_that_the_files_no_longer_show(broken):
+    trace = broken.trace([broken.command[0], "new/plugin.so"], broken.env, status=1).trace
+    shutil.copy(broken.new, broken.old)
+    report = broken.json("report", trace)
+    assert only(report, "missing-symbol-version")["requester"] == str(broken.plugin)
+    assert "changed since the run" in report["health"]["notes"][0]
+
+
 def test_another_machines_trace_is_not_read_against_our_files(broken):
     other_name = broken.library(
         "libhost.so",

@@ -2,9 +2,11 @@
 
 For each start and each dlopen the two must agree on success, on every file in the order of
 loading, and on where each symbol binds. Where the loader fails, its message must name one of the
-model's problems. GPUTRACE_TEST_GRAPHS sets how many graphs are tried.
+model's problems. GPUTRACE_TEST_GRAPHS sets how many graphs are tried. GPUTRACE_TEST_GLIBC, such as
+2.28, takes the loader from conda-forge's sysroot of that release in place of the system's.
 """
 
+import functools
 import os
 import platform
 import random
@@ -15,10 +17,11 @@ from pathlib import Path
 import pytest
 
 from scenes import rpath, runpath
-from support import BUILD
+from support import BUILD, conda_prefix
 from tiny_elf import Definition, Import, Library, Writer
 
 GRAPHS = int(os.environ.get("GPUTRACE_TEST_GRAPHS", "400"))
+GLIBC = os.environ.get("GPUTRACE_TEST_GLIBC")
 NAMES = [f"lib{letter}.so" for letter in "abdefg"]
 SYMBOLS = [f"sym{number}" for number in range(4)]
 VERSIONS = ["V1", "V2"]
@@ -130,24 +133,35 @@ def loads_in(output, root):
     return loads
 
 
+@functools.cache
+def other_glibc():
+    """The options to build with, and the libraries to preload, since no search would find them."""
+    if not GLIBC:
+        return [], []
+    root = conda_prefix(f"sysroot_linux-64={GLIBC}") / "x86_64-conda-linux-gnu/sysroot"
+    options = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64"]
+    options += ["-ldl", f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"]
+    return options, [root / "lib64" / name for name in ("libc.so.6", "libm.so.6", "libdl.so.2")]
+
+
 @pytest.fixture(scope="module")
 def cast(module_work):
     """Programs and calling libraries with each kind of search path, in bin/."""
-    source = Path(__file__).with_name("observe.c")
-    needed = module_work.library("link/liba.so", "")
+    source = [Path(__file__).with_name("observe.c"), *other_glibc()[0]]
+    needed = module_work.library("link/liba.so", "", "-nostdlib")
     paths = [
         [],
         [rpath("$ORIGIN/../p:$ORIGIN/../q")],
         [runpath("$ORIGIN/../r:${ORIGIN}/../q/$LIB")],
     ]
     programs = [
-        module_work.program(f"graph/bin/program{i}{len(needs)}", source, *path, *needs)
+        module_work.program(f"graph/bin/program{i}{len(needs)}", *source, *path, *needs)
         for i, path in enumerate(paths)
         for needs in ([], [needed])
     ]
     paths[1] = [rpath("$ORIGIN/../r")]
     callers = [
-        module_work.library(f"graph/bin/caller{i}.so", source, *path)
+        module_work.library(f"graph/bin/caller{i}.so", *source, *path)
         for i, path in enumerate(paths)
     ]
     return programs, callers
@@ -166,6 +180,7 @@ def compare(work, cast, seed):
         else None,
         "PRELOAD": chance.choice([None] * 12 + [files[0], "libb.so", f"libe.so {files[-1]}"]),
     }
+    variables["PRELOAD"] = " ".join(map(str, [*other_glibc()[1], variables["PRELOAD"] or ""]))
     real = work.run(command, {f"LD_{name}": value for name, value in variables.items()}, cwd=root)
     predictor = [BUILD / "tests/loader/predict", *command]
     model = work.run(

@@ -199,6 +199,7 @@ DAMAGE = {
     "is cut short": lambda data: data[:2000],
     "not an ELF file": lambda data: b"<html>" + b" " * 100,
     "POWER": lambda data: patched(data, 18, struct.pack("<H", 21)),
+    "script for the linker": lambda data: b"/* GNU ld script */ GROUP ( libdep.so.1.0 )" * 2,
     "32-bit": lambda data: patched(data, 4, b"\1"),
     "dangling link": None,
 }
@@ -250,7 +251,7 @@ def test_static_tls(scene):
         char *get(void) { return room; }
     """
     first, second = (scene.library(name, source) for name in ("libfirst.so", "libsecond.so"))
-    command = [scene.host(), first, second]
+    command = [scene.host(), first, "./libsecond.so"]
     report = scene.diagnose(command, status=1)
     finding = only(report, "static-tls-exhausted")
     assert finding["library"] == str(second)
@@ -315,3 +316,21 @@ def test_a_wrapper_that_extends_the_path(scene):
     script = f"LD_LIBRARY_PATH=/extra:$LD_LIBRARY_PATH {scene.host()} {plugin}; exit $?"
     report = scene.diagnose(["sh", "-c", script], {"LD_LIBRARY_PATH": f"{old.parent}:/b"}, 1)
     assert report["fix"]["env"] == {"LD_LIBRARY_PATH": "/b"}
+
+
+def test_a_path_with_a_space_is_preloaded_through_a_link(scene):
+    old, new = scene.dependency("old/libdep.so.1", 1), scene.dependency("n w/libdep.so.1", 2)
+    command = [scene.host(rpath(old.parent)), scene.library("plugin.so", NEEDS_V2, new)]
+    env = {"LD_LIBRARY_PATH": new.parent}
+    scene.assert_cures(scene.diagnose(command, env, status=1)["fix"], command, env)
+
+
+def test_an_ignored_preload(scene):
+    report = scene.assert_healthy(["true"], {"LD_PRELOAD": "/absent.so"})
+    assert "was not found" in only(report, "ignored-preload", "note")["headline"]
+
+
+def test_a_missing_interpreter(scene):
+    program = scene.program("main", "int main() {}", "-Wl,--dynamic-linker=/absent/ld.so")
+    (finding,) = scene.json("check", program)["findings"]
+    assert "the program's interpreter" in said(finding)

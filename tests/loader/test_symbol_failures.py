@@ -2,7 +2,7 @@
 
 import pytest
 
-from scenes import NEEDS_V1, NEEDS_V2, grave, only, runpath, said
+from scenes import NEEDS_V1, NEEDS_V2, PYTHON, grave, only, runpath, said
 
 GREET = "#include <string>\nint greet(const std::string &name)"
 
@@ -123,3 +123,16 @@ def test_two_wheels_own_one_file(scene):
     report = scene.diagnose([scene / "host", library], status=0)
     assert grave(report) == ["package-overwritten"]
     assert "nvidia-nccl-cu11 has overwritten libnccl.so.2 of nvidia-nccl-cu12" in report["text"]
+
+
+def test_a_function_that_ctypes_asks_for(scene):
+    old = scene.library("old/libdep.so.1", "int one(void) { return 1; }")
+    new = scene.library("new/libdep.so.1", "int two(void) { return 2; }")
+    env = {"LD_LIBRARY_PATH": f"{old.parent}:{new.parent}"}
+    opening = "import ctypes; dep = ctypes.CDLL('libdep.so.1')\n"
+    command = [PYTHON, "-c", opening + "dep.two()"]
+    report = scene.diagnose(command, env, status=1)
+    assert only(report, "undefined-symbol")["library"] == str(old)
+    scene.assert_cures(report["fix"], command, env)
+    probing = [PYTHON, "-c", opening + "hasattr(dep, 'two')\n1 / 0"]
+    assert scene.diagnose(probing, env, status=1)["findings"] == []
