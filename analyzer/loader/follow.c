@@ -131,6 +131,8 @@ static bool call_pass_over(struct follower *follower, size_t step, const struct 
     const struct process *process = follower->process;
     const struct repeats sought = {.key = {call->name, call->error}};
     struct repeats *repeats;
+    // The checker takes the bytes of a pointer for garbage.
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
     HASH_FIND(hh, follower->repeats, &sought.key, sizeof sought.key, repeats);
     if (!repeats) {
         repeats = linker_keep(follower->linker, memory_copy(&sought, sizeof sought));
@@ -206,7 +208,8 @@ struct linker *linker_follow(const struct process *process)
     linker_step(linker);
     for (size_t i = 0; i < process->steps.count; i++) {
         const struct step *step = &process->steps.items[i];
-        if (step->object && follower.is_passed_over[step->object->number])
+        if ((step->kind == STEP_OBJECT || step->kind == STEP_UNLOAD) &&
+            follower.is_passed_over[step->object->number])
             continue;
         if (step->kind == STEP_CALL && is_open(step->call) &&
             !call_pass_over(&follower, i, step->call))

@@ -89,17 +89,17 @@ struct lookup {
 static bool resolves(const struct lookup *lookup, const struct mapped *object,
                      const struct symbol *import, const struct search *expected)
 {
+    const struct glibc *glibc = lookup->linker->glibc;
     for (size_t i = 0; i < lookup->tables.count; i++) {
         const struct mapped *candidate = lookup->scope.items[i];
         bool is_expected = expected && expected->result == candidate;
         if (candidate == object || !symbols_match(lookup->tables.items[i], import)) {
-            if (is_expected && lookup->linker->glibc &&
-                lookup->linker->glibc->pins_versioned_symbols)
+            if (is_expected && glibc && glibc->pins_versioned_symbols)
                 return false;
             continue;
         }
-        // ld.so dies of an assertion if the very file that should have the version has none.
-        return lookup->tables.items[i]->is_versioned || !is_expected;
+        return !is_expected || lookup->tables.items[i]->is_versioned || !glibc ||
+               !glibc->asserts_versions;
     }
     return import->flags & SYMBOL_WEAK;
 }

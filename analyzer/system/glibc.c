@@ -14,6 +14,7 @@
 
 #define LEVELS_TEXT "glibc-hwcaps"
 #define PINNING_TEXT "with link time reference"
+#define ASSERTION_TEXT "(version->filename, map)"
 #define RELEASE_TEXT "release version 2."
 #define VERSION_PREFIX "GLIBC_2."
 
@@ -86,6 +87,12 @@ static const char *lib_of(const string_list *directories)
     return lib ? lib + 1 : "lib64";
 }
 
+// Distributions backport changes, so a message tells more than the version does.
+static bool has_text(const struct image *image, const char *text)
+{
+    return image->file.data && memmem(image->file.data, image->file.size, text, strlen(text));
+}
+
 static void glibc_probe(struct buffer *out, const char *interpreter, const char *unused)
 {
     (void)unused;
@@ -96,7 +103,7 @@ static void glibc_probe(struct buffer *out, const char *interpreter, const char 
     string_list directories = default_directories(&image.file);
     string_list subdirectories = {0};
     // Red Hat has the subdirectories of 2.33 in its 2.28.
-    if (minor && memmem(image.file.data, image.file.size, LEVELS_TEXT, strlen(LEVELS_TEXT)))
+    if (has_text(&image, LEVELS_TEXT))
         list_each(level, &cpu.levels)
             list_push(&subdirectories, text_format("glibc-hwcaps/%s", *level));
     if (minor <= LAST_WITH_LEGACY_HWCAPS)
@@ -108,8 +115,8 @@ static void glibc_probe(struct buffer *out, const char *interpreter, const char 
     answer_put_text(out, cpu.platform);
     answer_put_texts(out, &directories);
     answer_put_texts(out, &subdirectories);
-    buffer_number(
-        out, minor && memmem(image.file.data, image.file.size, PINNING_TEXT, strlen(PINNING_TEXT)));
+    buffer_number(out, has_text(&image, PINNING_TEXT));
+    buffer_number(out, has_text(&image, ASSERTION_TEXT));
     free(version);
     list_free(&cpu.hwcaps);
     list_free(&cpu.levels);
@@ -128,6 +135,7 @@ static void *glibc_decode(struct cursor *in)
     glibc->default_directories = answer_texts(in);
     glibc->subdirectories = answer_texts(in);
     glibc->pins_versioned_symbols = cursor_left(in) && cursor_number(in);
+    glibc->asserts_versions = cursor_left(in) && cursor_number(in);
     return glibc;
 }
 

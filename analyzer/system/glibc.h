@@ -11,6 +11,7 @@ struct glibc {
     string_list default_directories;
     string_list subdirectories;  // for this CPU, best first
     bool pins_versioned_symbols; // to the file named with the version, as before 2.30
+    bool asserts_versions;       // it aborts if that file has no versions at all
 };
 
 // NULL if unknown.
