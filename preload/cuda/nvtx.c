@@ -221,16 +221,55 @@ static int handlers_install(NvtxGetExportTableFunc_t export_table)
     return callbacks != NULL;
 }
 
+// How an extension describes itself. Only recent toolkits have a header for it.
+struct extension {
+    uint16_t nvtx_version;
+    uint16_t size;
+    uint16_t module;
+    uint16_t revision;
+    size_t table_count;
+    struct {
+        size_t id;
+        size_t slot_count;
+        intptr_t *slots;
+    } * tables;
+};
+
+enum {
+    PAYLOAD_MODULE = 2,
+    PAYLOAD_PUSH = 3,
+    PAYLOAD_POP = 4,
+    PAYLOAD_END = 6,
+};
+
+static int payload_push(nvtxDomainHandle_t domain)
+{
+    return push(domain, (struct message){0});
+}
+
+// NCCL opens a range in the usual way and closes it with a payload. Payloads are not read.
+static int payload_handlers_install(const struct extension *extension)
+{
+    if (extension->module != PAYLOAD_MODULE || !extension->table_count ||
+        extension->tables->slot_count <= PAYLOAD_END)
+        return false;
+    extension->tables->slots[PAYLOAD_PUSH] = (intptr_t)payload_push;
+    extension->tables->slots[PAYLOAD_POP] = (intptr_t)domain_pop;
+    extension->tables->slots[PAYLOAD_END] = (intptr_t)domain_end;
+    return true;
+}
+
 bool nvtx_is_asking(const void *handle, const char *symbol)
 {
     return handle && symbol[0] == ENTRY_PREFIX[0] &&
            strncmp(symbol, ENTRY_PREFIX, strlen(ENTRY_PREFIX)) == 0 && handle == linkmap_self();
 }
 
-// NVTX's extensions have another entry point, and do without it.
 void *nvtx_answer(void *handle, const char *symbol)
 {
     (void)handle;
+    if (strcmp(symbol, ENTRY_PREFIX "Extension") == 0)
+        return payload_handlers_install;
     return strcmp(symbol, ENTRY_POINT) == 0 ? (void *)handlers_install : NULL;
 }
 

@@ -1,7 +1,9 @@
 """NVTX ranges, from a program built with NVIDIA's headers."""
 
+import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +46,24 @@ def test_every_form_is_recorded_and_the_program_sees_no_change(work, env):
     ]
     assert result.stdout == work.run([PROGRAM, "forms"], env).stdout
     assert work.json("report", result.trace)["findings"] == []
+
+
+def test_a_range_that_ends_with_a_payload(work):
+    headers = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
+    if not (headers / "nvtx3" / "nvToolsExtPayload.h").exists():
+        pytest.skip("needs the NVTX headers of CUDA 13")
+    source = """#include <nvtx3/nvToolsExtPayload.h>
+        int main(void) {
+            nvtxRangePushA("outer");
+            nvtxRangePushPayload(NULL, NULL, 0);
+            nvtxRangePopPayload(NULL, NULL, 0);
+            nvtxRangePopPayload(NULL, NULL, 0);
+            nvtxRangeEndPayload(NULL, nvtxRangeStartA("span"), NULL, 0);
+            return nvtxPayloadSchemaRegister(NULL, NULL) != 0;
+        }"""
+    result = work.trace([work.program("main", source, f"-I{headers}")], status=0)
+    actions = [action for action, *_ in ranges(result.trace)]
+    assert actions == ["push", "push", "pop", "pop", "start", "end"]
 
 
 def test_another_tool_wins(work):
