@@ -9,7 +9,7 @@
 #define COLUMN_GAP 2
 #define CUT_MARK ".."
 // Limits for the columns that may be cut.
-#define CUT_MIN_WIDTH 24
+#define CUT_MIN_WIDTH 16
 #define CUT_MAX_WIDTH 72
 
 void table_cell(struct table *table, const char *format, ...)
