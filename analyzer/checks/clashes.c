@@ -37,6 +37,9 @@ static bool share_a_name(const struct mapped *a, const struct mapped *b)
 static bool is_worth_telling(const struct linker *linker, const struct mapped *loser,
                              const struct mapped *winner)
 {
+    // Without the files neither the function nor the packages are known.
+    if (!loser->elf)
+        return false;
     const struct package *own = machine_package(linker->machine, loser->path);
     const struct package *other = own ? machine_package(linker->machine, winner->path) : NULL;
     return !other ||
@@ -61,7 +64,7 @@ static void clash_add(struct diagnosis *diagnosis, struct linker *linker,
         count += binding->is_overridden && binding->provider == first->provider;
     char *name = symbols && first->symbol < symbols->all.count
                      ? name_demangle(symbols->all.items[first->symbol].name)
-                     : text_format("a function");
+                     : text_format("function");
     // Libraries that one load brought together were at least linked with each other in view.
     bool is_by_chance = winner->search->load->index && winner->search->load != loser->search->load;
     bool is_grave = is_by_chance || process_crashed(linker->plan->process);
