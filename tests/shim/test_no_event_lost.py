@@ -14,8 +14,6 @@ from support.frames import frames_split
 from twins import PROGRAMS, TSAN_SHIM, named, who
 
 KILLS = int(os.environ.get("GPUTRACE_TEST_KILLS", "30"))
-# Long enough for the ring to wrap several times.
-LONGEST_LIFE_SECONDS = 0.3
 FOR_EVER = 1 << 30
 # Enough to fill the ring more than once.
 MANY = 100_000
@@ -52,6 +50,11 @@ def launch_counts(process):
     return counts
 
 
+def progress_read(twins):
+    """For each thread, the launches and the loads that have returned."""
+    return list(struct.iter_unpack("qq", (twins / "progress").read_bytes()))
+
+
 def test_kills_at_random_moments(twins, program):
     chance = random.Random(8)
     wrapped = 0
@@ -60,7 +63,10 @@ def test_kills_at_random_moments(twins, program):
         env = twins.tracing(FakeCuda.env())
         with twins.start([program, "progress", threads, FOR_EVER], env) as running:
             assert running.stdout.readline() == "started\n"
-            time.sleep(LONGEST_LIFE_SECONDS * chance.random() ** 3)
+            # Some die while CUDA starts, and some after the ring has wrapped.
+            enough = int(2 * MANY * chance.random() ** 6)
+            while sum(done for done, _ in progress_read(twins)) < enough and not running.poll():
+                time.sleep(0.001)
             running.kill()
         assert running.returncode == -signal.SIGKILL
         dump = twins.dump(env["GPUTRACE_DIR"])
@@ -68,7 +74,7 @@ def test_kills_at_random_moments(twins, program):
         assert all(".journal is cut short" in note for note in dump["damage"])
         (process,) = dump["processes"]
         counts = launch_counts(process)
-        progress = list(struct.iter_unpack("qq", (twins / "progress").read_bytes()))
+        progress = progress_read(twins)
         for thread, (returned, _) in enumerate(progress, 1):
             assert counts.get(thread, 0) - returned in (0, 1)
         closes = sum(call["api"] == "dlclose" for call in process["calls"])
