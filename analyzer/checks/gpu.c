@@ -1,9 +1,9 @@
 #include "analyzer/checks/gpu.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/checks/gpu_caveats.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 #include "analyzer/system/packages.h"
 
 #define LOSS_WORTH_EXPLAINING 0.1

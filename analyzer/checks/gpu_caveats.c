@@ -1,8 +1,8 @@
 #include "analyzer/checks/gpu_caveats.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 
 static char *timing_change_explain(const struct timing_change *change)
 {

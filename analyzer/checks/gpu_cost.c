@@ -1,8 +1,8 @@
 #include "analyzer/checks/gpu_cost.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 
 #define NOTE_SHARE 0.05
 #define WARNING_SHARE 0.1

@@ -1,10 +1,9 @@
 // Findings about how CUDA work ended, or does not end: faults, hangs and kills.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/checks/gpu_ranks_hang.h"
 #include "analyzer/gpu/units.h"
 #include "analyzer/model/names.h"
-#include "analyzer/render/processes.h"
-#include "analyzer/render/terminal.h"
 
 #define SUSPECTS_SHOWN 4
 

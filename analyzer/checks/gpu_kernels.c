@@ -1,8 +1,8 @@
 // Findings about kernels that could do the same work in less time.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/checks/gpu_cost.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 
 // A grid is too small if it leaves three quarters of the multiprocessors empty for this long.
 #define SMALL_GRID_DIVISOR 4

@@ -1,9 +1,9 @@
 // Findings about memory: running out of it, and growing towards that.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/checks/gpu.h"
 #include "analyzer/gpu/holdings.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 
 #define GROWTH_NOTE_BYTES ((uint64_t)16 << 20)
 #define GROWTH_WARNING_BYTES ((uint64_t)128 << 20)

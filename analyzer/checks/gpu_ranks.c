@@ -1,8 +1,8 @@
 // Findings about the ranks of a job: one that the others wait for, and ones that differ.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/checks/gpu.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 #include "analyzer/system/packages.h"
 
 #define LATE_SHARE 0.1

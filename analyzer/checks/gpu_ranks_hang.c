@@ -1,9 +1,8 @@
 #include "analyzer/checks/gpu_ranks_hang.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/processes.h"
-#include "analyzer/render/terminal.h"
 
 #define SURELY_STUCK_NS (60 * SECOND_NS)
 

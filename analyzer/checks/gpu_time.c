@@ -1,8 +1,8 @@
 // Findings about the time in which the GPU computes nothing.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/checks/gpu_cost.h"
 #include "analyzer/gpu/units.h"
-#include "analyzer/render/terminal.h"
 
 // A well-fed GPU still loses a little between kernels.
 #define LAUNCH_BOUND_SHARE 0.2

@@ -67,3 +67,15 @@ void process_add_variable(struct process *process, const char *entry)
         list_push(&process->variables,
                   (struct variable){text_copy(entry, strcspn(entry, "=")), strchr(entry, '=') + 1});
 }
+
+char *process_ending(const struct process *process)
+{
+    while (process->successor)
+        process = process->successor;
+    if (process->ending == ENDING_EXITED)
+        return text_format("exited with %d", process->ending_code);
+    if (process->ending == ENDING_SIGNALLED)
+        return text_format("killed by signal %d: %s", process->ending_code,
+                           strsignal(process->ending_code));
+    return text_format("still running, or killed");
+}

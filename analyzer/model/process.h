@@ -230,3 +230,5 @@ uint64_t process_capture_ns(const struct process *process, uint64_t request);
 void process_add_variable(struct process *process, const char *entry);
 // Records how it ended, from a status that wait gave.
 void process_set_wait_status(struct process *process, int wait_status);
+// How it ended, after any exec: "exited with 1".
+char *process_ending(const struct process *process);

@@ -18,18 +18,6 @@ char *process_command(const struct process *process)
     return line;
 }
 
-char *process_ending(const struct process *process)
-{
-    while (process->successor)
-        process = process->successor;
-    if (process->ending == ENDING_EXITED)
-        return text_format("exited with %d", process->ending_code);
-    if (process->ending == ENDING_SIGNALLED)
-        return text_format("killed by signal %d: %s", process->ending_code,
-                           strsignal(process->ending_code));
-    return text_format("still running, or killed");
-}
-
 json_t *process_json(const struct process *process)
 {
     json_t *variables = json_object();

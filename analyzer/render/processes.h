@@ -6,6 +6,4 @@
 
 // Its command line as one would type it, cut short if it is long.
 char *process_command(const struct process *process);
-// How it ended, after any exec: "exited with 1".
-char *process_ending(const struct process *process);
 json_t *process_json(const struct process *process);

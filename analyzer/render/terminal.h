@@ -1,8 +1,9 @@
 // Text for people. Traced strings are arbitrary bytes, so all text output goes through here.
 #pragma once
 
-#include <stdint.h>
 #include <stdio.h>
+
+#include "analyzer/base/figure.h"
 
 #define COLOUR_RED "1;31"
 #define COLOUR_GREEN "1;32"
@@ -21,19 +22,3 @@ __attribute__((format(printf, 2, 3))) void terminal_unbroken(FILE *out, const ch
 void terminal_page(FILE *out, const char *text);
 // The width to fit lines to: the terminal's, or else 0 for no limit.
 unsigned terminal_width(FILE *out);
-
-// These return their text inside a struct, so that `figure_bytes(n).text` needs no freeing.
-struct figure {
-    char text[32];
-};
-
-struct figure figure_count(uint64_t count);  // 12,345
-struct figure figure_duration(uint64_t ns);  // 15.3 ms
-struct figure figure_age(uint64_t ns);       // 15.3 ms, 94 s, 12 min, 3.5 h
-struct figure figure_bytes(uint64_t bytes);  // 1.50 GiB
-struct figure figure_share(double fraction); // 4.2%, 92%
-
-static inline const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
