@@ -1,0 +1,50 @@
+"""Traces that every later gputrace must read whole. Add one for each format version; change none.
+
+version-1.tar.xz is a sealed trace directory. `gputrace run` started a shell, which ran the demo's
+failing import, and then a Python program on the fake driver that killed itself, leaving its ring.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module", params=["directory", "packed"])
+def trace(request, module_work):
+    module_work.run(["tar", "-xf", HERE / "version-1.tar.xz"], status=0)
+    return "version-1" if request.param == "directory" else "version-1.gputrace"
+
+
+def test_version_1_gives_its_load_errors_and_their_fix(module_work, trace):
+    report = module_work.json("report", trace)
+    assert (report["health"]["truncated"], report["health"]["dropped_events"]) == (False, 0)
+    assert [
+        (finding["library"], finding["rule"], finding["source"]["line"])
+        for finding in report["findings"]
+        if finding["code"] == "missing-symbol-version"
+    ] == [
+        ("/srv/demo/old-gcc/lib/libgomp.so.1", "ld-library-path", 4),
+        ("/srv/demo/old-gcc/lib/libstdc++.so.6", "ld-library-path", 8),
+    ]
+    assert report["fix"]["env"] == {"LD_LIBRARY_PATH": "/srv/demo/driver"}
+
+
+def test_version_1_gives_the_kernels_in_its_segments_and_its_ring(module_work, trace):
+    kernels = module_work.json("kernels", trace)["kernels"]
+    assert [(k["name"], k["count"], k["total_ns"], k["sites"][0]["line"]) for k in kernels] == [
+        ("scale", 20_000, 40_000_000, 3),
+        ("shift", 50, 50_000, 4),
+    ]
+
+
+def test_version_1_gives_its_allocations(module_work, trace):
+    assert "peak of 1.00 MiB" in module_work.gputrace("memory", trace, status=0).stdout
+
+
+def test_version_1_from_a_real_gpu(module_work):
+    kernels = module_work.json("kernels", ROOT / "examples" / "recordings" / "train")["kernels"]
+    assert (len(kernels), kernels[0]["count"], kernels[0]["sites"][0]["line"]) == (36, 2880, 29)
