@@ -14,23 +14,23 @@ BUILD_PROCESSES = 2000
 REPORT_RUNS = 5
 
 
-def seconds(command: list[str], env: dict[str, str]) -> float:
+def milliseconds(command: list[str], env: dict[str, str]) -> tuple[float, float]:
+    """On the clock, and of processor time, which a busy machine distorts less."""
     start = time.perf_counter()
-    os.waitpid(os.posix_spawn(command[0], command, env), 0)
-    return time.perf_counter() - start
+    _, _, usage = os.wait4(os.posix_spawn(command[0], command, env), 0)
+    return (time.perf_counter() - start) * 1e3, (usage.ru_utime + usage.ru_stime) * 1e3
 
 
 def start_up(command: list[str], tracing: dict[str, str], pairs: int) -> str:
-    plain, added = [], []
+    added = []
     for _ in range(pairs):
-        times = {bool(env): seconds(command, env) for env in random.sample([{}, tracing], 2)}
-        plain.append(times[False])
-        added.append(times[True] - times[False])
+        times = {bool(env): milliseconds(command, env) for env in random.sample([{}, tracing], 2)}
+        added.append(
+            [traced - plain for traced, plain in zip(times[True], times[False], strict=True)]
+        )
+    clock, processor = map(statistics.median, zip(*added, strict=True))
     size = max(file.stat().st_size for file in Path(tracing["GPUTRACE_DIR"]).iterdir())
-    return (
-        f"| `{' '.join(command)}` | {statistics.median(plain) * 1e3:.2f} ms "
-        f"| {statistics.median(added) * 1e3:.2f} ms | {size:,} |"
-    )
+    return f"| `{' '.join(command)}` | {clock:.2f} ms | {processor:.2f} ms | {size:,} |"
 
 
 def large_build(gputrace: Path, tracing: dict[str, str]) -> str:
@@ -59,7 +59,7 @@ def main() -> None:
             shim, trace = f"{build}/libgputrace.so", f"{scratch}/{name}"
             return {"LD_PRELOAD": shim, "GPUTRACE_DIR": trace, "GPUTRACE_QUIET": "1"}
 
-        print("| Command | Untraced | Added (paired median) | Bytes of trace |\n|---|---|---|---|")
+        print("| Command | Added time | Added CPU time | Bytes of trace |\n|---|---|---|---|")
         print(start_up(["/bin/true"], tracing("true"), arguments.pairs))
         print(start_up([sys.executable, "-c", "pass"], tracing("python"), arguments.pairs))
         print(f"\n{large_build(build / 'gputrace', tracing('build'))}")
