@@ -13,7 +13,8 @@ from stacks import PROGRAMS, SYSTEM_PYTHON, recorded
 from support import GPUTRACE, SHIM
 from support.fake_cuda import PYTHON_PRELUDE
 
-REPORT = "!gputrace report $GPUTRACE_DIR"
+# A cell's command has a terminal. The pipe leaves the report unwrapped and without colour.
+REPORT = "!gputrace report $GPUTRACE_DIR | cat"
 PACKAGES = "site-packages"
 NEW_DIRECTORY = 'new "$HOME"'
 
