@@ -56,7 +56,9 @@ bool site_find(uint64_t key, const void *anchor, struct site_facts *facts)
 // The newest goes first: what it displaces was more likely part of the program's start.
 static void site_keep(struct site *site)
 {
-    if (!sites && !(sites = memory_map(sizeof *sites)))
+    if (!sites)
+        sites = memory_map(sizeof *sites);
+    if (!sites)
         return;
     if (sites->spare_used == SPARE_COUNT) {
         sites->spare_used = 0;
