@@ -76,6 +76,8 @@ def work(module_jobs):
     "arguments", [["timed"], ["untimed"], ["unblocked"], ["timed", "--last=1s"]], ids=" ".join
 )
 def test_the_rank_that_the_others_wait_for_is_named(work, arguments):
+    # Rank 1 may have made its last launch after the others, and counts as busy for as much longer.
+    eventually(lambda: work.json("report", *arguments)["gpu"]["state"] == "stuck")
     report, hang = hang_of(work, *arguments)
     assert re.fullmatch(
         r"rank 1 last launched at \S*train.py:3, \d+ s ago; "

@@ -26,9 +26,8 @@ static int thread_is_alive(const char *id)
 
 static void entries_write(FILE *out, const char *kind)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/thread-self/../../%s", kind);
-    DIR *directory = opendir(path);
+    // /proc/self/fd is empty once the main thread has left.
+    DIR *directory = opendir(strcmp(kind, "fd") == 0 ? "/proc/thread-self/fd" : "/proc/self/task");
     if (!directory)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));) {
