@@ -30,3 +30,14 @@ def test_an_old_library_on_the_path(work, version):
     assert finding["library"] == str(libraries["old"])
     assert report["health"]["notes"] == []
     work.run([host, plugin], {**env, **report["fix"]["env"]}, status=0)
+
+
+@pytest.mark.parametrize("version", glibcs.VERSIONS)
+def test_an_executable_stack_is_refused_from_2_41(work, version):
+    shared = glibcs.flags(version, is_library=True)
+    plugin = work.library("plugin.so", "int plugin;", "-Wl,-z,execstack", *shared)
+    host = work.program("host", HOST, "-ldl", "-pthread", *glibcs.flags(version, is_library=False))
+    refused = float(version) >= 2.41
+    trace = work.trace([host, plugin], shim=glibcs.portable_shim(), status=int(refused)).trace
+    codes = [finding["code"] for finding in work.json("report", trace)["findings"]]
+    assert codes == ["load-denied"] * refused
