@@ -29,7 +29,7 @@ FRAMES_INLINE uint64_t frames_key(const struct python_layout *layout, uintptr_t 
 // Unrolled, the loop gives each version a walk of its own, with constant offsets.
 static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
 {
-    uint64_t key = cache_key(ASK_STACK, caller);
+    uint64_t key = cache_code_key(ASK_STACK, caller);
 #pragma GCC unroll 16
     for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
         if (python_layouts[i].minor == thread->layout->minor &&

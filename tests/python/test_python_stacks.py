@@ -68,6 +68,18 @@ def test_code_at_a_reused_address(work, python):
 
 
 @every_family
+def test_a_cell_that_is_run_again(work, python):
+    code = """if True:
+        import ctypes, marks
+        cell = compile("marks.record('cell')", "/ipykernel/123.py", "exec")
+        for count in 3, 7:
+            ctypes.CDLL(None).gputrace_cell_named(b"/ipykernel/123.py", count)
+            exec(cell)"""
+    stacks = recorded(work.trace([python, "-c", code], ENV, status=0).trace)["cell"]
+    assert [stack[1][0] for stack in stacks] == ["<cell In[3]>", "<cell In[7]>"]
+
+
+@every_family
 def test_the_import_behind_a_load_and_a_failed_lookup(work, python):
     extension = work.library("package/native.so", "int unrelated;")
     work.write("package/__init__.py", "\n\nfrom . import native")

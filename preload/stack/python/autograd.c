@@ -80,7 +80,7 @@ static bool is_entry_point(const struct source *source)
 
 static bool starts_backward(const struct walk *walk, const struct site *site)
 {
-    uint64_t key = cache_key(ASK_STARTS_BACKWARD, site->stamp);
+    uint64_t key = cache_code_key(ASK_STARTS_BACKWARD, site->stamp);
     uint32_t starts;
     if (cache_get(key, &starts))
         return starts;

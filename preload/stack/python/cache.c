@@ -1,6 +1,7 @@
 #include "preload/stack/python/cache.h"
 
 _Alignas(64) _Atomic uint64_t cache_entries[CACHE_BUCKETS][CACHE_WAYS];
+_Atomic uint32_t cache_generation;
 
 void cache_put(uint64_t key, uint32_t value)
 {

@@ -30,6 +30,20 @@ static inline uint64_t cache_key(uint64_t first, uint64_t second)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+extern _Atomic uint32_t cache_generation;
+
+// For when the same code may have come to stand for other lines.
+static inline void cache_forget_code(void)
+{
+    cache_generation++;
+}
+
+// How a key begins whose answer depends on code.
+static inline uint64_t cache_code_key(enum cache_question question, uint64_t subject)
+{
+    return cache_key((uint64_t)cache_generation << 32 | question, subject);
+}
+
 static inline bool cache_get(uint64_t key, uint32_t *value)
 {
     for (unsigned way = 0; way < CACHE_WAYS; way++) {

@@ -8,6 +8,7 @@
 #include "preload/record/guard.h"
 #include "preload/record/journal.h"
 #include "preload/record/table.h"
+#include "preload/stack/python/cache.h"
 
 #define MAX_CELLS 50000
 
@@ -33,6 +34,9 @@ EXPORTED void gputrace_cell_named(const char *file, unsigned count)
     journal_lock();
     struct table_entry *entry =
         counts.count < MAX_CELLS ? table_entry(&counts, file, strlen(file)) : NULL;
+    // A cell that is run again unchanged has the name that it had before.
+    if (entry && entry->value)
+        cache_forget_code();
     if (entry)
         entry->value = count;
     journal_unlock();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/stack/python/cache.h"
+#include "preload/stack/python/hashes.h"
 #include "preload/stack/python/layout.h"
 #include "preload/stack/python/reader.h"
 
@@ -30,7 +31,6 @@ struct characters {
     uintptr_t data;
     uint64_t count;
     unsigned width; // in bytes
-    bool follow_header;
 };
 
 // The object that a field points to.
@@ -45,40 +45,42 @@ FRAMES_INLINE struct characters string_characters(const struct walk *walk, uintp
         reader_int(walk->reader, string + STRING_STATE) >> walk->layout->string_state_shift;
     uint64_t count = reader_word(walk->reader, string + OBJECT_LENGTH);
     if (__builtin_expect(state & STRING_IS_COMPACT && state & STRING_IS_ASCII, true))
-        return (struct characters){string + walk->layout->ascii_data, count, 1, true};
+        return (struct characters){string + walk->layout->ascii_data, count, 1};
     uintptr_t data = string + walk->layout->compact_data;
     if (state & STRING_IS_COMPACT)
-        return (struct characters){data, count, STRING_WIDTH(state), true};
-    return (struct characters){reader_word(walk->reader, data), count, STRING_WIDTH(state), false};
+        return (struct characters){data, count, STRING_WIDTH(state)};
+    return (struct characters){reader_word(walk->reader, data), count, STRING_WIDTH(state)};
 }
 
-// Where the content is shorter than 16 bytes, this reads the object's header.
-FRAMES_INLINE uint64_t tail_stamp(const struct walk *walk, uintptr_t end)
+FRAMES_INLINE uint64_t string_hash(const struct walk *walk, uintptr_t string)
 {
-    return cache_key(reader_word(walk->reader, end - 16) + end, reader_word(walk->reader, end - 8));
+    uint64_t hash = reader_word(walk->reader, string + OBJECT_HASH);
+    if (__builtin_expect(hash != HASH_UNKNOWN, true))
+        return hash;
+    struct characters text = string_characters(walk, string);
+    return hashes_fill(walk->reader, string, text.data, text.count * text.width);
 }
 
-FRAMES_INLINE uint64_t string_stamp(const struct walk *walk, uintptr_t string)
+FRAMES_INLINE uint64_t bytes_hash(const struct walk *walk, uintptr_t bytes)
 {
-    struct characters characters = string_characters(walk, string);
-    if (!characters.follow_header)
-        return cache_key(characters.data, characters.count);
-    return tail_stamp(walk, characters.data + characters.count * characters.width);
+    uint64_t hash = reader_word(walk->reader, bytes + OBJECT_HASH);
+    if (__builtin_expect(hash != HASH_UNKNOWN, true))
+        return hash;
+    return hashes_fill(walk->reader, bytes, bytes + BYTES_DATA,
+                       reader_word(walk->reader, bytes + OBJECT_LENGTH));
 }
 
 // Code that takes the address of freed code often finds its strings at the old addresses too. From
-// 3.12 a serial number tells the two apart. Before that, a sample of the content has to.
+// 3.12 a serial number tells the two apart. Before that, only the content does.
 FRAMES_INLINE uint64_t code_stamp(const struct walk *walk, uintptr_t code)
 {
     const struct python_layout *layout = walk->layout;
     uintptr_t file = object_in(walk, code + layout->code_file);
     if (layout->code_version)
         return file ^ (uint64_t)reader_int(walk->reader, code + layout->code_version) << 32;
-    uintptr_t lines = object_in(walk, code + layout->code_lines);
-    uintptr_t name = object_in(walk, code + layout->code_name); // interned, so hashed
-    return string_stamp(walk, file) + reader_word(walk->reader, file + STRING_HASH) +
-           (name ^ reader_word(walk->reader, name + STRING_HASH)) +
-           tail_stamp(walk, lines + BYTES_DATA + reader_word(walk->reader, lines + OBJECT_LENGTH)) +
+    return 3 * string_hash(walk, file) +
+           string_hash(walk, object_in(walk, code + layout->code_name)) +
+           bytes_hash(walk, object_in(walk, code + layout->code_lines)) +
            reader_int(walk->reader, code + layout->code_first_line);
 }
 

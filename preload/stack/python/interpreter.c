@@ -51,7 +51,9 @@ void interpreter_object_added(const struct object *object)
     python.this_thread = dynamic_function(map, "PyGILState_GetThisThreadState");
     python.main_interpreter = dynamic_function(map, "PyInterpreterState_Main");
     python.first_thread = dynamic_function(map, "PyInterpreterState_ThreadHead");
+    hashes_function = dynamic_function(map, "_Py_HashBytes");
     python.layout = NULL;
+    cache_forget_code();
     source_note_directory();
     if (python.type_type && python.version && python.is_finalizing && python.this_thread &&
         python.main_interpreter && python.first_thread)
@@ -69,9 +71,12 @@ void interpreter_object_removed(const struct object *object)
 // Needs the journal's lock: before 3.12, each call of Py_GetVersion rewrites its result.
 static void layout_choose(void)
 {
-    if (!python.layout)
-        python.layout = layout_for_version(python.version(), python.object_prefix);
-    if (!python.layout)
+    if (python.layout)
+        return;
+    const struct python_layout *layout = layout_for_version(python.version(), python.object_prefix);
+    if (layout && (layout->code_version || hashes_function))
+        python.layout = layout;
+    else
         presence = PYTHON_ABSENT;
 }
 

@@ -14,14 +14,17 @@
 enum {
     OBJECT_TYPE = 8,
     OBJECT_LENGTH = 16, // of a str or a bytes
+    OBJECT_HASH = 24,   // likewise
     BYTES_DATA = 32,
-    STRING_HASH = 24,
     STRING_STATE = 32,
     TYPE_NAME = 24,
     TYPE_FLAGS = 168,
     THREAD_NEXT = 8,
     CODE_COPIES_FIRST = 8, // in the array that code_copies points to
 };
+
+// The content of a larger object is not read.
+#define OBJECT_MAX_BYTES ((uint64_t)4 << 20)
 
 #define TYPE_IS_READY (1U << 12)
 #define STRING_WIDTH(state) ((state) >> 2 & 7)

@@ -56,7 +56,7 @@ static uint32_t placeholder_number(uint32_t caller, const char *function)
 // Moves `number` on from a caller to its callee. False if the stack has to end there.
 static bool callee_number(const struct walk *walk, const struct site *site, uint32_t *number)
 {
-    uint64_t key = cache_key(cache_key(ASK_FRAME, *number), site->stamp);
+    uint64_t key = cache_key(cache_code_key(ASK_FRAME, *number), site->stamp);
     if (cache_get(key, number))
         return true;
     const struct source *source = source_of(walk, site);

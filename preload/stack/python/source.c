@@ -7,8 +7,6 @@
 #include "preload/record/utf8.h"
 #include "preload/stack/python/cells.h"
 
-#define LINE_TABLE_MAX_BYTES ((uint64_t)4 << 20)
-
 // Guarded by the journal's lock. A forked child keeps it.
 static char first_directory[PATH_MAX];
 
@@ -77,7 +75,7 @@ static uint32_t line_of(const struct walk *walk, const struct site *site)
     uint64_t size = reader_word(walk->reader, lines + OBJECT_LENGTH);
     if (site->offset < 0)
         return first_line;
-    if (size > LINE_TABLE_MAX_BYTES)
+    if (size > OBJECT_MAX_BYTES)
         return 0;
     const uint8_t *table = reader_bytes(walk->reader, lines + BYTES_DATA, size);
     return table ? lines_find(walk->layout->lines, table, size, first_line, (uint32_t)site->offset)

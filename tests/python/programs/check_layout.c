@@ -74,7 +74,11 @@ int main(void)
     check("a ready type", TYPE_IS_READY, Py_TPFLAGS_READY);
     CHECK_OBJECT(OBJECT_TYPE, PyObject, ob_type);
     CHECK_OBJECT(OBJECT_LENGTH, PyASCIIObject, length);
-    CHECK_OBJECT(STRING_HASH, PyASCIIObject, hash);
+    CHECK_OBJECT(OBJECT_HASH, PyASCIIObject, hash);
+#if PY_MINOR_VERSION < 12
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    CHECK_OBJECT(OBJECT_HASH, PyBytesObject, ob_shash);
+#endif
     CHECK_OBJECT(STRING_STATE, PyASCIIObject, state);
     CHECK_OBJECT(BYTES_DATA, PyBytesObject, ob_sval);
     CHECK_OBJECT(TYPE_NAME, PyTypeObject, tp_name);

@@ -4,14 +4,33 @@ import gc
 
 from marks import mark
 
+PADDING = " padding = 1\n" * 40
+NAME = "é" * 40
+
+
+# One thing changes at a time, far from both ends of the string or line table that holds it.
+def variants():
+    for turn in range(100):
+        yield "step", "<generated>", turn % 7
+    for turn in range(100):
+        yield "step", f"<{NAME}{turn % 5}{NAME}>", 0
+    for turn in range(100):
+        yield f"{NAME}{turn % 3}{NAME}", "<generated>", 0
+
+
 gc.freeze()
 addresses = []
-for turn in range(300):
+for function, file, blank_count in variants():
     names = {"mark": mark}
-    blank_lines = "\n" * (turn % 7)
-    source = f"def step{turn % 3}():\n{blank_lines} mark('reused')\nstep{turn % 3}()"
-    exec(compile(source, f"<generated {turn % 5}>", "exec"), names)
-    addresses.append(id(names[f"step{turn % 3}"].__code__))
+    body = PADDING + "\n" * blank_count + " mark('reused')\n" + PADDING
+    exec(compile(f"def {function}():\n{body}{function}()", file, "exec"), names)
+    code = names[function].__code__
+    addresses.append(id(code))
+    # The shim may have filled in these hashes. Those of the copies are Python's own.
+    table = code.co_linetable if hasattr(code, "co_linetable") else code.co_lnotab
+    assert hash(table) == hash(bytes(bytearray(table)))
+    assert hash(code.co_filename) == hash(file.encode().decode())
+    del code, table
     names.clear()
     gc.collect()  # a free-threaded build frees code only here
 assert len(set(addresses)) < len(addresses) / 2
