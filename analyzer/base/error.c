@@ -6,10 +6,7 @@
 
 bool error_set(struct error *err, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = text_vformat(format, arguments);
-    va_end(arguments);
+    char *message = TEXT_OF_ARGUMENTS(format);
     free(err->message);
     err->message = message;
     return false;

@@ -62,3 +62,10 @@ struct figure figure_share(double fraction)
     snprintf(figure.text, sizeof figure.text, "%.*f%%", is_small, percent);
     return figure;
 }
+
+struct figure figure_cuda(uint32_t version)
+{
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "CUDA %u.%u", version / 1000, version % 1000 / 10);
+    return figure;
+}

@@ -1,5 +1,11 @@
 #include "analyzer/base/path.h"
 
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 char *path_directory(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -51,4 +57,16 @@ char *path_before(const char *path, const char *name)
         if (text_starts_with(slash + 1, name) && strchr("/", slash[1 + strlen(name)]))
             last = slash;
     return last ? text_copy(path, (size_t)(last - path)) : NULL;
+}
+
+const char *path_in_packages(const char *path)
+{
+    static const char ENDING[] = "-packages/";
+    const char *found = strstr(path, ENDING);
+    return found ? found + strlen(ENDING) : NULL;
+}
+
+bool path_is_shim(const char *path)
+{
+    return text_starts_with(path_base(path), SHIM_NAME);
 }

@@ -18,6 +18,14 @@ bool strings_add(string_list *strings, const char *text)
     return true;
 }
 
+bool strings_adopt(string_list *strings, char *text)
+{
+    if (strings_add(strings, text))
+        return true;
+    free(text);
+    return false;
+}
+
 static string_list split(const char *text, const char *separators, bool keep_empty)
 {
     string_list parts = {0};
@@ -91,4 +99,14 @@ char *shell_quote(const char *text)
     free(inside);
     strings_free(&parts);
     return quoted;
+}
+
+char *shell_line(const string_list *words)
+{
+    string_list quoted = {0};
+    list_each(word, words)
+        list_push(&quoted, shell_quote(*word));
+    char *line = strings_join(&quoted, " ");
+    strings_free(&quoted);
+    return line;
 }

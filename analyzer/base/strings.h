@@ -7,6 +7,8 @@
 bool strings_contain(const string_list *strings, const char *text);
 // Adds `text` itself, unless an equal string is there. Returns whether it did.
 bool strings_add(string_list *strings, const char *text);
+// The same for a new string, which is freed if it is not added.
+bool strings_adopt(string_list *strings, char *text);
 // New strings, empty ones included. NULL and "" give no string at all.
 string_list strings_split(const char *text, const char *separators);
 // The same without the empty ones.
@@ -21,3 +23,5 @@ void strings_free(string_list *strings);
 
 // `text` as one word of a POSIX shell.
 char *shell_quote(const char *text);
+// Each of `words` so, with spaces between.
+char *shell_line(const string_list *words);

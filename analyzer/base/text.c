@@ -23,11 +23,7 @@ char *text_vformat(const char *format, va_list arguments)
 
 char *text_format(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = text_vformat(format, arguments);
-    va_end(arguments);
-    return text;
+    return TEXT_OF_ARGUMENTS(format);
 }
 
 bool text_ends_with(const char *text, const char *suffix)
@@ -36,8 +32,9 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
-const char *path_base(const char *path)
+char *text_swap(char *text, char from, char to)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    for (char *at = text; (at = strchr(at, from)); at++)
+        *at = to;
+    return text;
 }

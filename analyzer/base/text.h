@@ -10,6 +10,16 @@ char *text_copy(const char *text, size_t length);
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 __attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list arguments);
 
+// In a variadic function whose last named parameter is `format`: its text.
+#define TEXT_OF_ARGUMENTS(format)                         \
+    ({                                                    \
+        va_list arguments_;                               \
+        va_start(arguments_, format);                     \
+        char *text_ = text_vformat((format), arguments_); \
+        va_end(arguments_);                               \
+        text_;                                            \
+    })
+
 // NULL equals only NULL.
 static inline bool text_equal(const char *a, const char *b)
 {
@@ -22,5 +32,5 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 }
 
 bool text_ends_with(const char *text, const char *suffix);
-// The part after the last '/', within `path`.
-const char *path_base(const char *path);
+// Changes each `from` in place, and returns `text`.
+char *text_swap(char *text, char from, char to);

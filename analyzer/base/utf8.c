@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyzer/base/memory.h"
+#include "analyzer/base/text.h"
 
 // The length of the character at `at`, or 0 if it is not valid.
 static size_t character_decode(const unsigned char *at, uint32_t *code)
@@ -53,4 +54,13 @@ size_t utf8_width(const char *text, size_t length)
     for (size_t i = 0; i < length; i++)
         width += utf8_starts_character(text[i]);
     return width;
+}
+
+char *utf8_shorten(const char *text, size_t limit)
+{
+    if (strlen(text) <= limit)
+        return text_format("%s", text);
+    while (limit && !utf8_starts_character(text[limit]))
+        limit--;
+    return text_format("%.*s...", (int)limit, text);
 }

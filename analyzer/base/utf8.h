@@ -15,3 +15,5 @@ static inline bool utf8_starts_character(char byte)
 
 // The characters in `length` bytes of valid UTF-8.
 size_t utf8_width(const char *text, size_t length);
+// A new string of at most `limit` bytes and then "...", which ends between two characters.
+char *utf8_shorten(const char *text, size_t limit);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/releases.h"
 #include "analyzer/fix/copies.h"

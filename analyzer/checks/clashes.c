@@ -1,5 +1,6 @@
 // symbol-clash: a library's call of its own function went to another library's function of that
 // name. This rests on the bindings that the shim read from the relocated slots.
+#include "analyzer/base/path.h"
 #include "analyzer/checks/blame.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/loader/resolve.h"

@@ -92,12 +92,10 @@ static void stage_describe(struct finding *finding, const struct linker *linker,
     else if (search->rule == RULE_CACHE || search->rule == RULE_DEFAULT)
         finding_note(finding, "this copy won by %s: no search path before that has one",
                      attempt_place(machine, winner));
-    const struct process *earlier = !process               ? NULL
-                                    : process->predecessor ? process->predecessor
-                                                           : process->parent;
+    const struct process *earlier = process ? process_starter(process) : NULL;
     while (earlier && text_equal(process_variable(earlier, "LD_LIBRARY_PATH"),
                                  linker->plan->variables.library_path))
-        earlier = earlier->predecessor ? earlier->predecessor : earlier->parent;
+        earlier = process_starter(earlier);
     if (earlier)
         finding_note(
             finding,

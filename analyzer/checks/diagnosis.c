@@ -75,10 +75,7 @@ struct finding *diagnosis_object(struct diagnosis *diagnosis, struct linker *lin
         cause->finding->severity = cause->judgement.severity;
         return NULL;
     }
-    va_list arguments;
-    va_start(arguments, headline);
-    char *text = text_vformat(headline, arguments);
-    va_end(arguments);
+    char *text = TEXT_OF_ARGUMENTS(headline);
     cause->finding =
         finding_add(&diagnosis->report->findings, code, judgement.severity, "%s", text);
     free(text);
@@ -89,21 +86,12 @@ struct finding *diagnosis_object(struct diagnosis *diagnosis, struct linker *lin
 
 bool diagnosis_is_new(struct diagnosis *diagnosis, const char *code, const char *subject)
 {
-    char *key = text_format("%s %s", code, subject);
-    bool is_new = strings_add(&diagnosis->subjects, key);
-    if (!is_new)
-        free(key);
-    return is_new;
+    return strings_adopt(&diagnosis->subjects, text_format("%s %s", code, subject));
 }
 
 void diagnosis_caveat(struct diagnosis *diagnosis, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *caveat = text_vformat(format, arguments);
-    va_end(arguments);
-    if (!strings_add(&diagnosis->report->caveats, caveat))
-        free(caveat);
+    strings_adopt(&diagnosis->report->caveats, TEXT_OF_ARGUMENTS(format));
 }
 
 void diagnosis_conclude(struct diagnosis *diagnosis)

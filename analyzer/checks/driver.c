@@ -1,4 +1,5 @@
 // stub-driver, wrong-driver, driver-too-old and no-kernel-image.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/blame.h"
@@ -7,24 +8,14 @@
 #include "analyzer/loader/search.h"
 #include "analyzer/loader/soname.h"
 #include "analyzer/model/names.h"
+#include "analyzer/model/results.h"
 #include "analyzer/system/files.h"
 #include "analyzer/system/gpu_code.h"
 #include "analyzer/system/packages.h"
 #include "analyzer/system/stubs.h"
 
-enum cuda_result {
-    RESULT_STUB_LIBRARY = 34,
-    RESULT_NEEDS_NEWER_DRIVER = 36,
-    RESULT_NO_DEVICE = 100,
-    RESULT_NO_BINARY_FOR_GPU = 209,
-    RESULT_UNSUPPORTED_PTX = 222,
-    RESULT_DRIVER_MISMATCH = 803,
-    RESULT_COMPAT_NOT_SUPPORTED = 804,
-};
-
 #define WSL_DRIVER_DIRECTORY "/usr/lib/wsl"
 #define CUDA_MAJOR(version) ((version) / 1000)
-#define CUDA_MINOR(version) ((version) % 1000 / 10)
 
 struct scene {
     struct diagnosis *diagnosis;
@@ -181,9 +172,8 @@ static void gpu_describe(struct finding *finding, const struct scene *scene)
                              NULL, device->name);
     list_free(&shown);
     describe_file(finding, scene->linker->machine, "driver",
-                  scene->cuda
-                      ? text_format("CUDA %u.%u", CUDA_MAJOR(scene->cuda), CUDA_MINOR(scene->cuda))
-                      : "unknown release",
+                  scene->cuda ? text_format("%s", figure_cuda(scene->cuda).text)
+                              : "unknown release",
                   scene->driver->path, NULL);
 }
 

@@ -2,6 +2,7 @@
 // damaged-library, load-denied and static-tls-exhausted.
 #include <inttypes.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/checks/releases.h"

@@ -2,31 +2,20 @@
 
 #include "analyzer/base/strings.h"
 
-#define FORMATTED(format)                                \
-    ({                                                   \
-        va_list arguments;                               \
-        va_start(arguments, format);                     \
-        char *text_ = text_vformat((format), arguments); \
-        va_end(arguments);                               \
-        text_;                                           \
-    })
-
 struct finding *finding_add(finding_list *findings, const char *code, enum severity severity,
                             const char *headline, ...)
 {
     struct finding *finding = NEW(struct finding);
     finding->code = code;
     finding->severity = severity;
-    finding->headline = FORMATTED(headline);
+    finding->headline = TEXT_OF_ARGUMENTS(headline);
     list_push(findings, finding);
     return finding;
 }
 
 void finding_note(struct finding *finding, const char *format, ...)
 {
-    char *note = FORMATTED(format);
-    if (!strings_add(&finding->notes, note))
-        free(note);
+    strings_adopt(&finding->notes, TEXT_OF_ARGUMENTS(format));
 }
 
 void finding_evidence(struct finding *finding, const char *label, const char *value,
@@ -37,7 +26,7 @@ void finding_evidence(struct finding *finding, const char *label, const char *va
 
 struct fix *finding_advise(struct finding *finding, const char *format, ...)
 {
-    list_push(&finding->fixes, (struct fix){.summary = FORMATTED(format)});
+    list_push(&finding->fixes, (struct fix){.summary = TEXT_OF_ARGUMENTS(format)});
     return &finding->fixes.items[finding->fixes.count - 1];
 }
 

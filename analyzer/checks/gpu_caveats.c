@@ -113,7 +113,7 @@ string_list gpu_caveats(const struct gpu_summary *summary)
                   text_format("the kernels of %s graph launch%s are not counted: they were not "
                               "timed, and the graph's capture was not seen",
                               figure_count(counts->opaque_graph_launches).text,
-                              counts->opaque_graph_launches == 1 ? "" : "es"));
+                              plural_es(counts->opaque_graph_launches)));
     if (counts->kernels_without_call)
         list_push(&caveats, text_format("%s kernels have no stack: their launches were not seen",
                                         figure_count(counts->kernels_without_call).text));

@@ -88,10 +88,7 @@ static void lines_show(const struct cost *cost, struct finding *finding)
 struct finding *cost_report(struct cost *cost, finding_list *findings, const char *code,
                             const char *subject, ...)
 {
-    va_list arguments;
-    va_start(arguments, subject);
-    char *words = text_vformat(subject, arguments);
-    va_end(arguments);
+    char *words = TEXT_OF_ARGUMENTS(subject);
     const struct gpu_summary *summary = cost->summary;
     char *time = share_phrase(summary, cost->share);
     // Without steps, start-up cannot be told from the work itself.

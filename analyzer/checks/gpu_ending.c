@@ -148,7 +148,7 @@ static void kill_report(const struct gpu_process *gpu, finding_list *findings)
     struct finding *finding = finding_add(
         findings, "unfinished-kernels", SEVERITY_NOTE,
         "%s was %s, with %s launch%s not confirmed finished", gpu_process_label(gpu),
-        process_ending(gpu->source.process), figure_count(count).text, count == 1 ? "" : "es");
+        process_ending(gpu->source.process), figure_count(count).text, plural_es(count));
     struct site *last = gpu->last.last_launch.site;
     finding_evidence(finding, "last", site_what(last), site_place(last)->label, NULL);
     finding_locate(finding, last);

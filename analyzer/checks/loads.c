@@ -163,7 +163,7 @@ static bool unstarted_check(struct diagnosis *diagnosis, const struct process *p
     const struct elf_file *elf = machine_elf(process->machine, process->executable);
     if (elf && elf->interpreter && (process_failed(process) || process->ending == ENDING_UNKNOWN))
         return true;
-    if (!process->parent && !process->predecessor)
+    if (!process_starter(process))
         diagnosis_caveat(
             diagnosis,
             "nothing was recorded in %s: static and set-user-ID programs ignore LD_PRELOAD",

@@ -165,7 +165,7 @@ static void openmp_check(struct diagnosis *diagnosis, struct linker *linker)
 static void overwriting_check(struct diagnosis *diagnosis, struct machine *machine,
                               const struct mapped *object)
 {
-    if (!strstr(object->path, "-packages/"))
+    if (!path_in_packages(object->path))
         return;
     const package_list *owners = machine_packages(machine, object->path);
     const struct package *winner = machine_package(machine, object->path);

@@ -1,6 +1,8 @@
 // NCCL on a host with RDMA hardware that it cannot use: nccl-sockets.
 //
 // NCCL tries its network plug-in, then libibverbs, and then uses TCP without a word.
+#include "analyzer/base/figure.h"
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/diagnosis.h"
 #include "analyzer/system/files.h"
@@ -126,9 +128,9 @@ void check_network(struct diagnosis *diagnosis, struct linker *linker)
         "hardware",
         call->name);
     finding->requester = call->requester ? call->requester->path : NULL;
-    finding_evidence(finding, "hardware", path_base(devices->items[0]), NULL,
-                     text_format("%zu device%s on %s", devices->count,
-                                 devices->count == 1 ? "" : "s", process->host));
+    finding_evidence(
+        finding, "hardware", path_base(devices->items[0]), NULL,
+        text_format("%zu device%s on %s", devices->count, plural(devices->count), process->host));
     if (call->error)
         finding_note(finding, "the loader said: %s", call->error);
     if (has_one_host)

@@ -219,8 +219,7 @@ static void site_check(struct diagnosis *diagnosis, const struct offline *offlin
     const string_list *files = machine_libraries(offline->machine, site);
     string_list packages = {0};
     list_each(file, files)
-        if (soname_is_python_module(*file) ||
-            (text_ends_with(*file, ".so") && !text_starts_with(path_base(*file), "lib")))
+        if (soname_is_importable(*file))
             strings_add(&packages, python_package(offline->machine, *file));
     list_each(package, &packages) {
         struct linker *linker = package_replay(offline, python, *package, files);

@@ -1,6 +1,7 @@
 #include "analyzer/checks/releases.h"
 
 #include "analyzer/base/list.h"
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/loader/soname.h"
 

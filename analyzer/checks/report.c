@@ -1,5 +1,6 @@
 #include "analyzer/checks/report.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/gpu.h"
 #include "analyzer/checks/loads.h"
@@ -21,8 +22,8 @@ char *report_verdict(const struct report *report)
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--) {
         size_t count = findings_count(&report->findings, severity);
         if (count)
-            list_push(&counts, text_format("%zu %s%s", count, severity_name(severity),
-                                           count == 1 ? "" : "s"));
+            list_push(&counts,
+                      text_format("%zu %s%s", count, severity_name(severity), plural(count)));
     }
     char *list = strings_join(&counts, ", ");
     bool healthy = findings_count(&report->findings, SEVERITY_NOTE) == report->findings.count;

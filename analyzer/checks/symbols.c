@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/fix/copies.h"
 #include "analyzer/loader/resolve.h"

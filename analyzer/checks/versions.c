@@ -1,4 +1,5 @@
 // missing-symbol-version and glibc-too-old.
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/describe.h"
 #include "analyzer/checks/releases.h"

@@ -6,10 +6,7 @@
 
 void command_fail(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = text_vformat(format, arguments);
-    va_end(arguments);
+    char *message = TEXT_OF_ARGUMENTS(format);
     terminal_line(stderr, "gputrace: %s", message);
     exit(EXIT_UNUSABLE);
 }
@@ -54,13 +51,18 @@ int command_option(const struct command *command, int argc, char **argv, const c
                  command->name);
 }
 
+void command_open(const char *path, struct recording *recording)
+{
+    struct error err = {0};
+    if (!recording_open(path, recording, &err))
+        command_fail("%s", err.message);
+}
+
 void command_open_trace(const struct command *command, int argc, char **argv,
                         struct recording *recording)
 {
     if (argc - optind > 1)
         command_fail("%s takes one trace, but got `%s` and `%s`", command->name, argv[optind],
                      argv[optind + 1]);
-    struct error err = {0};
-    if (!recording_open(optind < argc ? argv[optind] : NULL, recording, &err))
-        command_fail("%s", err.message);
+    command_open(optind < argc ? argv[optind] : NULL, recording);
 }

@@ -26,6 +26,8 @@ __attribute__((noreturn, format(printf, 1, 2))) void command_fail(const char *fo
 int command_option(const struct command *command, int argc, char **argv, const char *letters,
                    const struct option *options);
 
+// `path` may be NULL, for the newest trace. Exits on failure.
+void command_open(const char *path, struct recording *recording);
 // Opens the trace that the one remaining argument names, or else the newest. Exits on failure.
 void command_open_trace(const struct command *command, int argc, char **argv,
                         struct recording *recording);

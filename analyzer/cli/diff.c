@@ -21,9 +21,7 @@ static double threshold_read(const char *value)
 static const struct report *report_open(const char *path, const struct gpu_filter *filter)
 {
     struct recording *recording = NEW(struct recording);
-    struct error err = {0};
-    if (!recording_open(path, recording, &err))
-        command_fail("%s", err.message);
+    command_open(path, recording);
     return report_build(recording, filter);
 }
 

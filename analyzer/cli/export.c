@@ -36,10 +36,9 @@ static const struct format *format_read(const char *name)
 static const struct table_form *table_read(const char *name)
 {
     string_list names = {0};
-    for (enum table_id table = 0; table < TABLE_COUNT; table++) {
+    for (enum table_id table = 0; table < TABLE_COUNT; table++)
         if (text_equal(TABLE_FORMS[table].name, name))
             return &TABLE_FORMS[table];
-    }
     for (enum table_id table = 0; table < TABLE_COUNT; table++)
         list_push(&names, TABLE_FORMS[table].name);
     command_fail("there is no table `%s`; the tables are %s", name, strings_join(&names, ", "));
@@ -100,9 +99,8 @@ static void result_print(const struct export_job *job)
     const struct gpu_summary *gpu = job->report->gpu;
     if (!gpu->kernels.count)
         terminal_line(stderr, "note: %s",
-                      gpu_filter_narrows(&gpu->filter) || gpu->filter.by_rank
-                          ? "no kernel passes the filter"
-                          : "the trace has no kernels");
+                      gpu_filter_is_set(&gpu->filter) ? "no kernel passes the filter"
+                                                      : "the trace has no kernels");
     string_list notes = report_health(job->report);
     list_each(note, &notes)
         terminal_line(stderr, "note: %s", *note);

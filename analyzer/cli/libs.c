@@ -1,5 +1,6 @@
 // gputrace libs
 #include "analyzer/render/libs.h"
+#include "analyzer/base/figure.h"
 #include "analyzer/cli/command.h"
 #include "analyzer/loader/follow.h"
 #include "analyzer/render/terminal.h"
@@ -37,7 +38,7 @@ static int libs_run(const struct command *command, int argc, char **argv)
                                      "processes", processes));
     else if (plain_forks)
         terminal_line(stdout, "%zu forked process%s loaded nothing further.", plain_forks,
-                      plain_forks == 1 ? "" : "es");
+                      plural_es(plain_forks));
     return EXIT_OK;
 }
 

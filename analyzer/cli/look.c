@@ -21,9 +21,7 @@ int look_at(const char *path, int (*look)(struct recording *recording, const voi
     pid_t child = fork();
     if (child == 0) {
         static struct recording recording;
-        struct error err = {0};
-        if (!recording_open(path, &recording, &err))
-            command_fail("%s", err.message);
+        command_open(path, &recording);
         int result = look(&recording, context);
         if (fflush(stdout) != 0 || ferror(stdout))
             command_fail("cannot write the output: %s", strerror(errno));

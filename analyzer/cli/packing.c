@@ -131,7 +131,7 @@ struct report *packing_redacted_report(struct recording *recording, const struct
 {
     sealing_ask_report(recording);
     sealing_ask_stacks(recording);
-    if (gpu_filter_narrows(filter) || filter->by_rank)
+    if (gpu_filter_is_set(filter))
         report_build(recording, filter);
     struct redaction *redaction = packing_redaction(recording);
     FILE *scratch = scratch_open();

@@ -6,8 +6,6 @@
 #include "analyzer/base/path.h"
 #include "analyzer/cli/command.h"
 
-#define SHIM_NAME "libgputrace.so"
-
 char *shim_find(void)
 {
     char *self = realpath("/proc/self/exe", NULL);

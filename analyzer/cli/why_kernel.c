@@ -1,5 +1,6 @@
 #include "analyzer/cli/why_kernel.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/loader/follow.h"
 #include "analyzer/model/names.h"

@@ -1,10 +1,9 @@
 // The libraries that differ between two runs, and the packages that they belong to.
 #include <math.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/diff/diff.h"
-
-#define PACKAGES_DIRECTORY "-packages/"
 
 struct loaded_copy {
     const struct process *process;
@@ -22,10 +21,10 @@ typedef LIST(struct library *) library_list;
 // Python extensions have no SONAME, and many have one base name.
 static const char *library_name(const struct object *object)
 {
-    const char *packages = strstr(object->path, PACKAGES_DIRECTORY);
+    const char *packages = path_in_packages(object->path);
     if (object->linkage.soname && text_starts_with(object->linkage.soname, "lib"))
         return object->linkage.soname;
-    return packages ? packages + strlen(PACKAGES_DIRECTORY) : path_base(object->path);
+    return packages ? packages : path_base(object->path);
 }
 
 // What Triton and Inductor compile at run time never has the same build id twice.

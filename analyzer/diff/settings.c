@@ -1,10 +1,8 @@
 // The variables, driver, hardware and command that differ between two runs.
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/diff/diff.h"
-
-// The driver gives 12040 for CUDA 12.4.
-#define VERSION_MAJOR_UNIT 1000
-#define VERSION_MINOR_UNIT 10
+#include "analyzer/loader/plan.h"
 
 void diff_add_setting(struct diff *diff, struct setting_change change)
 {
@@ -25,17 +23,7 @@ static bool variable_is_incidental(const char *name)
 static const char *variable_value(const struct process *process, const char *name)
 {
     const char *value = process_variable(process, name);
-    if (!text_equal(name, "LD_PRELOAD"))
-        return value;
-    string_list entries = strings_words(value, ": ");
-    string_list own = {0};
-    list_each(entry, &entries)
-        if (!text_starts_with(path_base(*entry), "libgputrace"))
-            list_push(&own, *entry);
-    value = own.count ? strings_join(&own, " ") : NULL;
-    list_free(&own);
-    strings_free(&entries);
-    return value;
+    return text_equal(name, "LD_PRELOAD") ? preload_without_shim(value) : value;
 }
 
 static const char *command_line(const struct process *process)
@@ -45,8 +33,7 @@ static const char *command_line(const struct process *process)
 
 static const char *ending(const struct process *process)
 {
-    while (process->successor)
-        process = process->successor;
+    process = process_last_image(process);
     return process->ending == ENDING_EXITED      ? text_format("status %d", process->ending_code)
            : process->ending == ENDING_SIGNALLED ? text_format("signal %d", process->ending_code)
                                                  : NULL;
@@ -60,9 +47,7 @@ static const char *glibc(const struct process *process)
 static const char *driver(const struct process *process)
 {
     uint32_t version = process->driver_version;
-    return version ? text_format("CUDA %u.%u", version / VERSION_MAJOR_UNIT,
-                                 version % VERSION_MAJOR_UNIT / VERSION_MINOR_UNIT)
-                   : NULL;
+    return version ? text_format("%s", figure_cuda(version).text) : NULL;
 }
 
 static const char *device(const struct process *process)

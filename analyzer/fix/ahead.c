@@ -22,8 +22,7 @@ void plan_add_package(struct plan *plan, const char *package, enum request_origi
 {
     const string_list *files = machine_libraries(plan->machine, package);
     list_each(file, files)
-        if (soname_is_python_module(*file) ||
-            (text_ends_with(*file, ".so") && !text_starts_with(path_base(*file), "lib")))
+        if (soname_is_importable(*file))
             import_add(plan, *file, origin);
     list_each(file, files)
         if (all)
@@ -52,23 +51,16 @@ static void most_demanding_add(struct plan *plan, const char *site, const struct
         import_add(plan, demanding, ORIGIN_ENVIRONMENT);
 }
 
-static void package_note(struct machine *machine, string_list *packages, const char *file)
-{
-    char *package = python_package(machine, file);
-    if (!strings_add(packages, package))
-        free(package);
-}
-
 void plan_look_ahead(struct plan *plan, const struct load *failed)
 {
     const struct call *call = failed->request.call;
     string_list packages = {0};
     if (failed->request.kind == REQUEST_OPEN && failed->request.name[0] == '/')
-        package_note(plan->machine, &packages, failed->request.name);
+        strings_adopt(&packages, python_package(plan->machine, failed->request.name));
     for (const struct python_frame *frame = call ? call->python_frame : NULL; frame;
          frame = frame->caller)
         if (frame->file[0] == '/' && text_equal(frame->function, "<module>"))
-            package_note(plan->machine, &packages, frame->file);
+            strings_adopt(&packages, python_package(plan->machine, frame->file));
     list_each(package, &packages)
         plan_add_package(plan, *package, ORIGIN_NEXT, true);
     char *site = packages.count ? python_site(packages.items[0]) : NULL;

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/fix/places.h"
 #include "analyzer/loader/soname.h"

@@ -8,7 +8,7 @@ const char *notebook_kernel_file(const struct recording *recording)
 {
     const struct process *root = NULL;
     list_each(process, &recording->processes)
-        if (!(*process)->parent && !(*process)->predecessor)
+        if (!process_starter(*process))
             root = *process;
     if (!root)
         return NULL;

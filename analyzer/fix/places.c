@@ -21,8 +21,9 @@ static void place_push(struct survey *survey, const char *root, const char *patt
 {
     if (!root || root[0] != '/')
         return;
-    struct place place = {linker_keep(survey->linker, machine_tidy(survey->linker->machine, root)),
-                          linker_keep(survey->linker, text_format("%s", pattern)), is_vast};
+    struct copy_place place = {
+        linker_keep(survey->linker, machine_tidy(survey->linker->machine, root)),
+        linker_keep(survey->linker, text_format("%s", pattern)), is_vast};
     list_each(known, &survey->places)
         if (text_equal(known->root, place.root) && text_equal(known->pattern, pattern))
             return;
@@ -77,7 +78,7 @@ static void own_environments_add(struct survey *survey, const struct problem *pr
     const struct call *call = problem->search ? problem->search->load->request.call : NULL;
     for (const struct python_frame *frame = call ? call->python_frame : NULL; frame;
          frame = frame->caller)
-        if (strstr(frame->file, "-packages/"))
+        if (path_in_packages(frame->file))
             environment_note(survey, frame->file);
     const char *active[] = {variable(survey, "VIRTUAL_ENV"), variable(survey, "CONDA_PREFIX")};
     for (size_t i = 0; i < COUNT_OF(active); i++)

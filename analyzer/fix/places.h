@@ -3,13 +3,13 @@
 
 #include "analyzer/loader/linker.h"
 
-struct place {
+struct copy_place {
     const char *root;
     const char *pattern; // of directories under the root; "" for the root itself
     bool is_vast;        // it has so many directories that they are not listed, only tried
 };
 
-typedef LIST(struct place) place_list;
+typedef LIST(struct copy_place) place_list;
 
 // The likeliest first: beside the files concerned, in their environment, and then further away.
 // The strings live as long as the linker; the caller frees the list.

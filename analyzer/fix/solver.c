@@ -1,5 +1,6 @@
 #include "analyzer/fix/solver.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/fix/candidates.h"
 #include "analyzer/model/names.h"

@@ -79,7 +79,7 @@ gpu_source_list gpu_sources(const struct recording *recording, const struct gpu_
             filter->capture ? process_capture_ns(process, filter->capture) : origin_ns;
         int rank = process_rank(process);
         if (!process_has_events(recording, process) || (filter->capture && !zero_ns) ||
-            (filter->by_rank && (uint32_t)MAX(rank, 0) != filter->rank))
+            !gpu_filter_admits_rank(filter, rank))
             continue;
         list_push(&sources, (struct gpu_source){
                                 recording, process, filter, rank, origin_ns,
@@ -97,6 +97,17 @@ bool gpu_filter_narrows(const struct gpu_filter *filter)
 {
     return filter->name || filter->by_step || filter->from_ns || filter->to_ns || filter->last_ns ||
            filter->by_device;
+}
+
+bool gpu_filter_is_set(const struct gpu_filter *filter)
+{
+    return filter->by_rank || gpu_filter_narrows(filter);
+}
+
+// A program without ranks answers to rank 0.
+bool gpu_filter_admits_rank(const struct gpu_filter *filter, int rank)
+{
+    return !filter->by_rank || (uint32_t)MAX(rank, 0) == filter->rank;
 }
 
 bool gpu_filter_matches_name(const struct gpu_filter *filter, const char *mangled)

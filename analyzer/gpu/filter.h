@@ -38,6 +38,9 @@ gpu_source_list gpu_sources(const struct recording *recording, const struct gpu_
 uint64_t source_latest_ns(const struct gpu_source *source);
 // Whether it leaves out any of a process's work.
 bool gpu_filter_narrows(const struct gpu_filter *filter);
+// The same, or whether it leaves out whole processes.
+bool gpu_filter_is_set(const struct gpu_filter *filter);
+bool gpu_filter_admits_rank(const struct gpu_filter *filter, int rank);
 bool gpu_filter_matches_name(const struct gpu_filter *filter, const char *mangled);
 // From the variables of torchrun, Open MPI, PMI or Slurm; -1 if there are none.
 int process_rank(const struct process *process);

@@ -2,6 +2,7 @@
 
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/units.h"
+#include "analyzer/model/results.h"
 
 #define UNFINISHED_MAX 4096
 #define BLOCKING_MAX 256
@@ -10,20 +11,6 @@
 // A mark packs a serial with the low bits of its stream's key.
 #define STREAM_KEY_BITS 20
 #define STREAM_KEY_MASK ((1U << STREAM_KEY_BITS) - 1)
-
-// Values of CUresult.
-enum {
-    RESULT_INVALID_VALUE = 1,
-    RESULT_OUT_OF_MEMORY = 2,
-    RESULT_ECC_UNCORRECTABLE = 214,
-    RESULT_ILLEGAL_ADDRESS = 700,
-    RESULT_LAUNCH_OUT_OF_RESOURCES = 701,
-    RESULT_LAUNCH_TIMEOUT = 702,
-    RESULT_ASSERT = 710,
-    RESULT_HARDWARE_STACK_ERROR = 714, // the first of a run of faults
-    RESULT_LAUNCH_FAILED = 719,        // and the last
-    RESULT_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
-};
 
 static bool result_is_fault(uint32_t result)
 {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/gpu/calls.h"
 #include "analyzer/gpu/units.h"
@@ -34,7 +35,7 @@ static uint64_t range_symbol(const char *name)
     return hash;
 }
 
-// 0 for an event that plays no part. Native stacks are sampled, so they cannot tell calls apart.
+// 0 for an event that plays no part.
 static uint64_t event_symbol(const struct process *process, const struct event *event)
 {
     if (event->kind == EVENT_RANGE)
@@ -95,8 +96,7 @@ static bool event_tunes(const struct process *process, const struct event *call)
              NUMBERED(&process->python_frames, call->call.python_frame);
          frame; frame = frame->caller)
         for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++)
-            if (text_starts_with(frame->function, FUNCTIONS[i]) &&
-                strstr(frame->file, "-packages/"))
+            if (text_starts_with(frame->function, FUNCTIONS[i]) && path_in_packages(frame->file))
                 return true;
     return false;
 }

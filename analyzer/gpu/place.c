@@ -41,7 +41,7 @@ bool python_frame_is_framework(const struct python_frame *frame)
                                              "/cupy/",  "/numba/",  "/numba_cuda/", "/tensorflow/"};
     static const char *const GENERATED[] = {"<frozen ", "<gputrace>", "<eval_with_key>",
                                             "/torchinductor_", "/torch_compile_cache/"};
-    bool is_installed = strstr(file, "-packages/");
+    bool is_installed = path_in_packages(file);
     bool is_standard = !is_installed && strstr(file, "/lib/python3");
     return is_standard || python_frame_is_generated(frame) || CONTAINS_ANY(file, GENERATED) ||
            (is_installed && CONTAINS_ANY(file, FRAMEWORKS));
@@ -49,7 +49,7 @@ bool python_frame_is_framework(const struct python_frame *frame)
 
 bool python_frame_is_users(const struct python_frame *frame)
 {
-    return !strstr(frame->file, "-packages/") && !python_frame_is_framework(frame);
+    return !path_in_packages(frame->file) && !python_frame_is_framework(frame);
 }
 
 // A program that is installed whole, such as a server, has only the stub in bin/ outside packages.

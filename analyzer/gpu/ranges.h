@@ -20,9 +20,6 @@ struct ranges {
 const struct open_range *ranges_closed_by(const struct ranges *ranges,
                                           const struct event_range *event);
 void ranges_apply(struct ranges *ranges, const struct event_range *event);
-// The range that `event` would close, or NULL.
-const struct open_range *ranges_closed_by(const struct ranges *ranges,
-                                          const struct event_range *event);
 // The innermost on that thread. A thread with none, such as autograd's, works for the others, and
 // gets the newest range of all. NULL if none is open.
 const char *ranges_current(const struct ranges *ranges, uint64_t thread);

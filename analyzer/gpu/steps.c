@@ -79,8 +79,7 @@ struct step_statistics steps_measure(const step_queue *steps)
 {
     struct step_statistics statistics = {0};
     LIST(struct measured) steady = {0};
-    steps_each(step, steps)
-    {
+    steps_each(step, steps) {
         if (!step_is_steady(step))
             continue;
         list_push(&steady, (struct measured){step_duration_ns(step), step});
@@ -110,8 +109,9 @@ size_t steps_slowest(const step_queue *steps, const struct step_statistics *stat
         MAX(scaled(statistics->median_ns, SLOW_FACTOR),
             statistics->p75_ns + FENCE_RANGES * (statistics->p75_ns - statistics->p25_ns));
     LIST(struct measured) slow = {0};
-    steps_each(step, steps) if (step_is_steady(step) && step_duration_ns(step) > fence_ns)
-        list_push(&slow, (struct measured){step_duration_ns(step), step});
+    steps_each(step, steps)
+        if (step_is_steady(step) && step_duration_ns(step) > fence_ns)
+            list_push(&slow, (struct measured){step_duration_ns(step), step});
     list_sort(&slow, measured_compare);
     size_t count = MIN(slow.count, most);
     for (size_t i = 0; i < count; i++)
@@ -128,8 +128,7 @@ uint64_t steps_memory_growth(const step_queue *steps, const struct step_statisti
     uint64_t floor_bytes[GROWTH_PARTS] = {0};
     uint64_t index = 0;
     size_t previous = GROWTH_PARTS;
-    steps_each(step, steps)
-    {
+    steps_each(step, steps) {
         if (!step_is_steady(step))
             continue;
         size_t part = index++ * GROWTH_PARTS / statistics->count;

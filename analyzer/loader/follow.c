@@ -27,11 +27,6 @@ struct follower {
     bool *is_passed_over; // by the number of an object
 };
 
-static bool is_open(const struct call *call)
-{
-    return (call->api == CALL_DLOPEN || call->api == CALL_DLMOPEN) && call->name && *call->name;
-}
-
 // A load's objects are recorded by the time of its result, or of its thread's next call.
 static size_t load_end(const struct process *process, size_t start, const struct call *call)
 {
@@ -211,7 +206,7 @@ struct linker *linker_follow(const struct process *process)
         if ((step->kind == STEP_OBJECT || step->kind == STEP_UNLOAD) &&
             follower.is_passed_over[step->object->number])
             continue;
-        if (step->kind == STEP_CALL && is_open(step->call) &&
+        if (step->kind == STEP_CALL && call_opens_file(step->call) && *step->call->name &&
             !call_pass_over(&follower, i, step->call))
             call_follow(&follower, i, step->call);
         else if (step->kind == STEP_OBJECT)

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/loader/mapping.h"
 #include "analyzer/loader/resolve.h"

@@ -1,5 +1,6 @@
 #include "analyzer/loader/message.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 
 // The text after `opening`, up to one of `ends`; NULL if there is no such opening.

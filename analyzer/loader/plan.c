@@ -2,12 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
-
-bool path_is_shim(const char *path)
-{
-    return text_starts_with(path_base(path), "libgputrace.so");
-}
 
 const char *preload_without_shim(const char *preload)
 {

@@ -63,6 +63,5 @@ void plan_add_import(struct plan *plan, const char *path, enum request_origin or
 // Whether replaying one says all that replaying the other would.
 bool plan_equal(const struct plan *a, const struct plan *b);
 
-bool path_is_shim(const char *path);
 // NULL if nothing else is in it.
 const char *preload_without_shim(const char *preload);

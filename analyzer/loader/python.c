@@ -56,9 +56,7 @@ char *python_module(struct machine *machine, const char *path)
     name[path_base(name) - name + (ptrdiff_t)strcspn(path_base(name), ".")] = '\0';
     if (text_ends_with(name, "/__init__"))
         *strrchr(name, '/') = '\0';
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '.';
-    return name;
+    return text_swap(name, '/', '.');
 }
 
 bool python_imports(const struct load *load)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 
 const struct search *mapped_need(const struct mapped *object, const char *name)

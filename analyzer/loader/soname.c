@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "analyzer/base/list.h"
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 
 static size_t stem_length(const char *base)
@@ -52,4 +53,10 @@ bool soname_is_driver(const char *path)
 bool soname_is_python_module(const char *path)
 {
     return strstr(path_base(path), ".cpython-") || text_ends_with(path, ".abi3.so");
+}
+
+bool soname_is_importable(const char *path)
+{
+    return soname_is_python_module(path) ||
+           (text_ends_with(path, ".so") && !text_starts_with(path_base(path), "lib"));
 }

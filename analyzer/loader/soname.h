@@ -14,3 +14,5 @@ long soname_major(const char *path);
 bool soname_is_glibc(const char *path);
 bool soname_is_driver(const char *path);
 bool soname_is_python_module(const char *path);
+// The same for a file in a Python package, where a plain NAME.so is one too.
+bool soname_is_importable(const char *path);

@@ -10,7 +10,7 @@ static bool ran_here(const struct process *process, struct machine *here)
 {
     if (!text_equal(process->host, here->host))
         return false;
-    const struct process *starter = process->predecessor ? process->predecessor : process->parent;
+    const struct process *starter = process_starter(process);
     if (process->is_unrecorded && starter)
         return ran_here(starter, here);
     const struct object *loader = process_object_with(process, OBJECT_INTERPRETER);
@@ -65,10 +65,7 @@ void machines_assign(struct recording *recording)
 
 char *machine_seal_name(const struct machine *machine)
 {
-    char *name = text_format("%s-%s" SUFFIX_SEAL, machine->host, machine->runs.items[0]);
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '_';
-    return name;
+    return record_file_name(machine->host, machine->runs.items[0], SUFFIX_SEAL);
 }
 
 bool machines_seal(struct recording *recording, struct error *err)

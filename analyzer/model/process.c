@@ -70,8 +70,7 @@ void process_add_variable(struct process *process, const char *entry)
 
 char *process_ending(const struct process *process)
 {
-    while (process->successor)
-        process = process->successor;
+    process = process_last_image(process);
     if (process->ending == ENDING_EXITED)
         return text_format("exited with %d", process->ending_code);
     if (process->ending == ENDING_SIGNALLED)

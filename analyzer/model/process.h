@@ -215,6 +215,25 @@ static inline const char *process_string(const struct process *process, uint64_t
     return NUMBERED(&process->strings, number);
 }
 
+// The image that it replaced, or else its parent; NULL for a command that nothing traced started.
+static inline const struct process *process_starter(const struct process *process)
+{
+    return process->predecessor ? process->predecessor : process->parent;
+}
+
+// The image that the process ended as, after any exec.
+static inline const struct process *process_last_image(const struct process *process)
+{
+    while (process->successor)
+        process = process->successor;
+    return process;
+}
+
+static inline bool call_opens_file(const struct call *call)
+{
+    return call->name && (call->api == CALL_DLOPEN || call->api == CALL_DLMOPEN);
+}
+
 // 0 if the object stayed in this image.
 uint64_t process_unloaded_ns(const struct process *process, const struct object *object);
 void process_set_unloaded(struct process *process, const struct object *object, uint64_t time_ns);

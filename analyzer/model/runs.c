@@ -52,9 +52,7 @@ bool run_save(const char *directory, const struct run *run, char *const *environ
     if (run->repeats)
         fix_write(out, run);
     struct buffer content = record_file_finish(&file);
-    char *name = text_format("%s-%s" SUFFIX_RUN, command->host, command->run);
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '_';
+    char *name = record_file_name(command->host, command->run, SUFFIX_RUN);
     bool saved = record_file_save(directory, name, &content, err);
     free(name);
     free(content.data);

@@ -1,5 +1,6 @@
 #include "analyzer/model/snapshot.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/system/elf.h"
 #include "analyzer/system/files.h"
@@ -31,7 +32,7 @@ static void objects_add(struct process *process, const struct running *running)
             object->flags = OBJECT_EXECUTABLE;
         else if (interpreter && text_equal(*path, machine_file(machine, interpreter)->real))
             object->flags = OBJECT_INTERPRETER;
-        else if (text_starts_with(path_base(*path), "libgputrace.so"))
+        else if (path_is_shim(*path))
             object->flags = OBJECT_SHIM;
         list_push(&process->objects, object);
     }

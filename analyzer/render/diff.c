@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/units.h"
 #include "analyzer/render/findings.h"

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/holdings.h"
 #include "analyzer/gpu/units.h"

@@ -1,5 +1,6 @@
 #include "analyzer/render/gpu_report.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/gpu.h"
 #include "analyzer/checks/gpu_caveats.h"
@@ -159,7 +160,7 @@ json_t *gpu_report_json(const struct gpu_summary *summary)
 bool gpu_heading_print(FILE *out, const struct gpu_summary *summary)
 {
     const char *path = summary->recording->trace.path;
-    bool is_filtered = gpu_filter_narrows(&summary->filter) || summary->filter.by_rank;
+    bool is_filtered = gpu_filter_is_set(&summary->filter);
     if (!summary->main) {
         terminal_line(out, "Trace %s: no process %sused CUDA.", path,
                       is_filtered ? "of that rank " : "");
@@ -172,9 +173,9 @@ bool gpu_heading_print(FILE *out, const struct gpu_summary *summary)
                           figure_duration(summary->kernel_ns).text)
             : NULL;
     terminal_line(out, "Trace %s%s: %s launch%s of %s kernel%s%s", path,
-                  is_filtered ? ", filtered" : "", figure_count(launches).text,
-                  launches == 1 ? "" : "es", figure_count(summary->kernels.count).text,
-                  plural(summary->kernels.count), time ? time : "");
+                  is_filtered ? ", filtered" : "", figure_count(launches).text, plural_es(launches),
+                  figure_count(summary->kernels.count).text, plural(summary->kernels.count),
+                  time ? time : "");
     free(time);
     return true;
 }

@@ -59,8 +59,7 @@ struct phase_total {
 static struct phase_total phase_total(const struct gpu_process *gpu, enum step_phase phase)
 {
     struct phase_total total = {0};
-    steps_each(step, &gpu->steps)
-    {
+    steps_each(step, &gpu->steps) {
         if (step->phase != phase || !step->start_ns)
             continue;
         total.steps += step->number != 0;
@@ -171,8 +170,7 @@ static void every_print(FILE *out, const struct gpu_process *gpu)
 {
     struct table table = {.alignment = "rlrrrrrrrr", .indent = 2};
     table_heading(&table, "step phase start time kernels compute communication copies idle memory");
-    steps_each(step, &gpu->steps)
-    {
+    steps_each(step, &gpu->steps) {
         if (!step->start_ns || !step->number)
             continue;
         table_cell(&table, "%" PRIu64, step->number);
@@ -316,8 +314,9 @@ json_t *steps_json(const struct gpu_summary *summary, bool every)
     if (!every)
         return object;
     json_t *steps = json_array();
-    steps_each(step, &gpu->steps) if (step->start_ns && step->number)
-        json_array_append_new(steps, step_json(gpu, step));
+    steps_each(step, &gpu->steps)
+        if (step->start_ns && step->number)
+            json_array_append_new(steps, step_json(gpu, step));
     json_object_set_new(object, "steps", steps);
     return object;
 }

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
+#include "analyzer/base/utf8.h"
 #include "analyzer/gpu/occupancy.h"
 #include "analyzer/gpu/units.h"
 #include "analyzer/render/gpu_kernels.h"
@@ -57,12 +59,9 @@ static char *ncu_command(const struct gpu_summary *summary, const struct kernel 
     bool is_unique = function_is_unique(summary, kernel, function);
     char *name = shell_quote(is_unique ? function : kernel->mangled);
     const struct process *root = kernel->process;
-    while (root->parent || root->predecessor)
-        root = root->predecessor ? root->predecessor : root->parent;
-    string_list words = {0};
-    list_each(argument, &root->arguments)
-        list_push(&words, shell_quote(*argument));
-    char *program = strings_join(&words, " ");
+    while (process_starter(root))
+        root = process_starter(root);
+    char *program = shell_line(&root->arguments);
     const struct site_group *group = &kernel->group;
     uint64_t skipped = group->steady.count
                            ? (group->all.count - group->steady.count) / summary->processes.count
@@ -72,7 +71,6 @@ static char *ncu_command(const struct gpu_summary *summary, const struct kernel 
                     "--launch-skip %" PRIu64 " --launch-count 1 %s",
                     is_unique ? "" : "--kernel-name-base mangled ", name, skipped, program);
     free(program);
-    strings_free(&words);
     free(name);
     free(plain);
     return command;
@@ -161,10 +159,12 @@ void kernel_why_print(FILE *out, const struct gpu_summary *summary, const struct
 {
     const struct site_group *group = &kernel->group;
     terminal_line(out, "Kernel %s: %s launch%s", kernel->short_name,
-                  figure_count(group->all.count).text, group->all.count == 1 ? "" : "es");
+                  figure_count(group->all.count).text, plural_es(group->all.count));
+    char *name = utf8_shorten(kernel->name, NAME_SHOWN_BYTES);
     if (!text_equal(kernel->name, kernel->short_name))
-        terminal_line(out, "  name      %.*s%s", NAME_SHOWN_BYTES, kernel->name,
-                      strlen(kernel->name) > NAME_SHOWN_BYTES ? "... (--json has it all)" : "");
+        terminal_line(out, "  name      %s%s", name,
+                      text_equal(name, kernel->name) ? "" : " (--json has it all)");
+    free(name);
     char *total = group_total_label(group);
     if (group->all.timed)
         terminal_line(out, "  time      %s, %s of all kernels'; from %s to %s, median %s", total,
@@ -185,7 +185,7 @@ void kernel_why_print(FILE *out, const struct gpu_summary *summary, const struct
     fputc('\n', out);
     terminal_line(out,
                   "For what limits it inside, such as memory or arithmetic, run Nsight Compute:");
-    terminal_line(out, "  %s", command);
+    terminal_unbroken(out, "  %s", command);
     free(command);
 }
 

@@ -1,5 +1,6 @@
 #include "analyzer/render/libs.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/render/processes.h"
 #include "analyzer/render/terminal.h"

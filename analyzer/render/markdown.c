@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/render/findings.h"
 #include "analyzer/render/gpu_report.h"
@@ -44,12 +45,6 @@ static void block_print(FILE *out, struct block *block, const char *summary)
     free(block->text);
 }
 
-static void fact_add(string_list *facts, char *fact)
-{
-    if (!strings_add(facts, fact))
-        free(fact);
-}
-
 // What a maintainer asks first.
 static void system_print(FILE *out, const struct recording *recording)
 {
@@ -59,13 +54,13 @@ static void system_print(FILE *out, const struct recording *recording)
     list_each(item, &recording->processes) {
         const struct process *process = *item;
         if (*process->glibc_version)
-            fact_add(&facts, text_format("glibc %s", process->glibc_version));
+            strings_adopt(&facts, text_format("glibc %s", process->glibc_version));
         if (process->driver_version)
-            fact_add(&facts, text_format("driver for CUDA %u.%u", process->driver_version / 1000,
-                                         process->driver_version % 1000 / 10));
+            strings_adopt(&facts,
+                          text_format("driver for %s", figure_cuda(process->driver_version).text));
         list_each(device, &process->devices)
-            fact_add(&facts,
-                     text_format("%s (sm_%u%u)", device->name, device->major, device->minor));
+            strings_adopt(&facts,
+                          text_format("%s (sm_%u%u)", device->name, device->major, device->minor));
     }
     char *line = strings_join(&facts, ", ");
     terminal_line(out, "gputrace " GPUTRACE_VERSION "%s%s", *line ? ", " : "", line);

@@ -8,9 +8,8 @@
 #include <unistd.h>
 
 #include "analyzer/base/path.h"
+#include "analyzer/trace/packed.h"
 #include "format/files.h"
-
-#define PACK_OPENING "gputrace pack "
 
 // The signal handler walks this, so an output is complete before it is added.
 static struct output *_Atomic pending;
@@ -51,16 +50,15 @@ static bool file_is_of_trace(const char *path)
     union {
         struct frame_header frame;
         struct ring_header ring;
-        char text[sizeof(struct frame_header) + 1];
-    } start = {.text = ""};
+    } start = {0};
     struct stat file;
     FILE *in = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "re") : NULL;
     if (!in)
         return false;
     bool has_bytes = fread(&start, 1, sizeof start.frame, in) > 0;
     fclose(in);
-    return has_bytes && (start.frame.tag == FRAME_TAG || start.ring.tag == RING_TAG ||
-                         text_starts_with(start.text, PACK_OPENING));
+    return has_bytes &&
+           (start.frame.tag == FRAME_TAG || start.ring.tag == RING_TAG || packed_is(path));
 }
 
 static mode_t new_file_mode(void)

@@ -1,20 +1,15 @@
 #include "analyzer/render/processes.h"
 
 #include "analyzer/base/strings.h"
+#include "analyzer/base/utf8.h"
 
-#define COMMAND_MAX_COLUMNS 120
+#define COMMAND_MAX_BYTES 117
 
 char *process_command(const struct process *process)
 {
-    string_list words = {0};
-    list_each(argument, &process->arguments)
-        list_push(&words, shell_quote(*argument));
-    char *line = strings_join(&words, " ");
-    strings_free(&words);
-    for (char *newline = line; (newline = strchr(newline, '\n'));)
-        *newline = ' ';
-    if (strlen(line) > COMMAND_MAX_COLUMNS)
-        memcpy(line + COMMAND_MAX_COLUMNS - strlen("..."), "...", sizeof "...");
+    char *whole = text_swap(shell_line(&process->arguments), '\n', ' ');
+    char *line = utf8_shorten(whole, COMMAND_MAX_BYTES);
+    free(whole);
     return line;
 }
 

@@ -1,5 +1,6 @@
 #include "analyzer/render/report.h"
 
+#include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/render/findings.h"
 #include "analyzer/render/gpu_report.h"
@@ -17,11 +18,11 @@ void report_heading_print(FILE *out, const struct report *report)
         return;
     }
     terminal_line(out, "Trace %s: %zu process%s, %zu librar%s", report->subject,
-                  recording->processes.count, recording->processes.count == 1 ? "" : "es",
+                  recording->processes.count, plural_es(recording->processes.count),
                   report->libraries, report->libraries == 1 ? "y" : "ies");
     size_t roots = 0;
     list_each(process, &recording->processes)
-        if (!(*process)->parent && !(*process)->predecessor && ++roots <= COMMANDS_SHOWN)
+        if (!process_starter(*process) && ++roots <= COMMANDS_SHOWN)
             terminal_line(out, "  %s  (%s)", process_command(*process), process_ending(*process));
     if (roots > COMMANDS_SHOWN)
         terminal_line(out, "  and %zu more", roots - COMMANDS_SHOWN);

@@ -14,10 +14,7 @@
 
 void table_cell(struct table *table, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = text_vformat(format, arguments);
-    va_end(arguments);
+    char *text = TEXT_OF_ARGUMENTS(format);
     list_push(&table->cells, utf8_escape(text, true));
     free(text);
 }
@@ -25,11 +22,8 @@ void table_cell(struct table *table, const char *format, ...)
 void table_heading(struct table *table, const char *words)
 {
     string_list cells = strings_split(words, " ");
-    list_each(cell, &cells) {
-        for (char *at = (char *)*cell; (at = strchr(at, '_'));)
-            *at = ' ';
-        list_push(&table->cells, *cell);
-    }
+    list_each(cell, &cells)
+        list_push(&table->cells, text_swap((char *)*cell, '_', ' '));
     list_free(&cells);
 }
 

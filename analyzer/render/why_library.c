@@ -1,5 +1,6 @@
 #include "analyzer/render/why.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/loader/search.h"
 #include "analyzer/loader/soname.h"

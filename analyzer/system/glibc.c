@@ -73,9 +73,7 @@ static void legacy_add(string_list *subdirectories, const struct cpu_names *cpu)
         for (unsigned i = 0; i < count; i++)
             if (chosen >> (count - 1 - i) & 1)
                 list_push(&names, parts.items[i]);
-        char *subdirectory = strings_join(&names, "/");
-        if (!strings_add(subdirectories, subdirectory))
-            free(subdirectory);
+        strings_adopt(subdirectories, strings_join(&names, "/"));
         list_free(&names);
     }
     list_free(&parts);

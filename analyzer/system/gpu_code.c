@@ -41,10 +41,8 @@ static void entries_read(const struct mapping *entries, string_list *names)
         const char *suffix = entry.flags & FLAG_ONE_ARCHITECTURE ? "a"
                              : entry.flags & FLAG_ONE_FAMILY     ? "f"
                                                                  : "";
-        char *name = text_format("%s_%u%s", entry.kind == KIND_PTX ? "compute" : "sm",
-                                 entry.architecture, suffix);
-        if (!strings_add(names, name))
-            free(name);
+        strings_adopt(names, text_format("%s_%u%s", entry.kind == KIND_PTX ? "compute" : "sm",
+                                         entry.architecture, suffix));
     }
 }
 

@@ -62,8 +62,7 @@ static void pip_read(struct installation *installation, const char *list, char *
     char *name = text_copy(base, strlen(base) - strlen(".dist-info"));
     free(directory);
     struct package package = {.name = name, .version = last_field_cut(name)};
-    for (char *letter = name; (letter = strchr(letter, '_'));)
-        *letter = '-';
+    text_swap(name, '_', '-');
     EACH_LINE(line, text) {
         const char *size = strrchr(line, ',');
         package.file_size = size ? strtoull(size + 1, NULL, 10) : 0;

@@ -1,5 +1,6 @@
 #include "analyzer/system/stubs.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/system/cpu.h"
 #include "analyzer/system/disk.h"

@@ -126,11 +126,6 @@ static void ring_consume(struct pass *pass, const struct buffer *ring)
     list_free(&chunks);
 }
 
-static int segment_compare(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 // A live job adds segments and drops old ones after the directory was listed.
 static string_list segments_list(const struct trace *trace, const char *image)
 {
@@ -139,7 +134,7 @@ static string_list segments_list(const struct trace *trace, const char *image)
     list_each(file, &files)
         if (text_ends_with(*file, SUFFIX_SEGMENT))
             list_push(&segments, text_format("%s", *file));
-    list_sort(&segments, segment_compare);
+    strings_sort(&segments);
     unsigned long next =
         segments.count
             ? strtoul(segments.items[segments.count - 1] + strlen(image) + 1, NULL, 10) + 1

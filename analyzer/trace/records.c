@@ -29,6 +29,11 @@ struct buffer record_file_finish(struct record_file *file)
     return file->content;
 }
 
+char *record_file_name(const char *host, const char *run, const char *suffix)
+{
+    return text_swap(text_format("%s-%s%s", host, run, suffix), '/', '_');
+}
+
 bool record_file_save(const char *directory, const char *name, const struct buffer *content,
                       struct error *err)
 {

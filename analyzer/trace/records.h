@@ -14,6 +14,8 @@ struct record_file {
 void record_file_flush(struct record_file *file);
 // Returns the file's content, for the caller to free.
 struct buffer record_file_finish(struct record_file *file);
+// Newly allocated.
+char *record_file_name(const char *host, const char *run, const char *suffix);
 // Makes the file appear whole or not at all.
 bool record_file_save(const char *directory, const char *name, const struct buffer *content,
                       struct error *err);

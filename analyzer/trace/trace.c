@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyzer/base/strings.h"
 #include "analyzer/base/text.h"
 #include "analyzer/trace/packed.h"
 #include "format/files.h"
@@ -199,17 +200,8 @@ string_list trace_image_files(const struct trace *trace, const char *image)
 
 void damage_note(struct damage *damage, uint64_t lost_bytes, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *note = damage->notes.count < DAMAGE_MAX_NOTES ? text_vformat(format, arguments)
+    char *note = damage->notes.count < DAMAGE_MAX_NOTES ? TEXT_OF_ARGUMENTS(format)
                                                         : text_format("and more is damaged");
-    va_end(arguments);
-    list_each(known, &damage->notes) {
-        if (text_equal(*known, note)) {
-            free(note);
-            return;
-        }
-    }
-    list_push(&damage->notes, note);
-    damage->lost_bytes += lost_bytes;
+    if (strings_adopt(&damage->notes, note))
+        damage->lost_bytes += lost_bytes;
 }

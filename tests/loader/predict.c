@@ -6,6 +6,7 @@
 
 #include "analyzer/base/text.h"
 #include "analyzer/loader/resolve.h"
+#include "analyzer/base/path.h"
 
 static void bindings_print(const struct linker *linker, const struct load *load,
                            const struct mapped *object)

@@ -258,7 +258,7 @@ static void loads_stream(const struct stream *stream, bool all)
     const struct process *process = stream->subject->process;
     for (size_t i = process->inherited_calls; i < process->calls.count; i++) {
         const struct call *call = process->calls.items[i];
-        if (!call || !call->name || (call->api != CALL_DLOPEN && call->api != CALL_DLMOPEN) ||
+        if (!call || !call_opens_file(call) ||
             !(all || (call->start_ns >= stream->first_ns && call->start_ns < stream->last_ns)))
             continue;
         const char *error = call->error ? call->error : "?";

@@ -1,5 +1,6 @@
 #include "analyzer/render/export/labels.h"
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/gpu/kernel_name.h"
 #include "analyzer/model/names.h"

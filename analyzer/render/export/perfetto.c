@@ -2,6 +2,7 @@
 // format is the varints and length-prefixed bytes that format/codec.h writes already.
 #include <inttypes.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/utf8.h"
 #include "analyzer/render/export/export.h"
@@ -62,7 +63,7 @@ enum {
 
 // Perfetto drops a slice that overlaps another without nesting in it, as kernels of one stream can.
 // So a row is as many tracks as it takes, which the viewer draws as one because they share a name.
-struct lane {
+struct row_lane {
     uint64_t uuid;
     uint64_t free_from_ns;
 };
@@ -70,7 +71,7 @@ struct lane {
 struct row {
     char *name;
     bool is_counter;
-    LIST(struct lane) lanes;
+    LIST(struct row_lane) lanes;
 };
 
 struct perfetto {
@@ -161,7 +162,7 @@ static void process_describe(struct perfetto *writer)
     free(label);
 }
 
-static struct lane *lane_find(struct perfetto *writer, struct row *row, uint64_t start_ns)
+static struct row_lane *lane_find(struct perfetto *writer, struct row *row, uint64_t start_ns)
 {
     list_each(lane, &row->lanes)
         if (lane->free_from_ns <= start_ns)
@@ -175,7 +176,7 @@ static struct lane *lane_find(struct perfetto *writer, struct row *row, uint64_t
         field_message(&writer->event, TRACK_COUNTER, &writer->inner);
     }
     track_write(writer, ++writer->uuids);
-    list_push(&row->lanes, (struct lane){writer->uuids, 0});
+    list_push(&row->lanes, (struct row_lane){writer->uuids, 0});
     return &row->lanes.items[row->lanes.count - 1];
 }
 
@@ -328,7 +329,7 @@ static void item_write(const struct item *item, void *context)
     struct perfetto *writer = context;
     if (!item->start_ns || (item->kind == ITEM_RANGE_OPENING && !item_nests(item)))
         return;
-    struct lane *lane = lane_find(writer, row_find(writer, item), item->start_ns);
+    struct row_lane *lane = lane_find(writer, row_find(writer, item), item->start_ns);
     if (item->kind == ITEM_LEVEL) {
         field_number(&writer->event, SLICE_COUNTER_VALUE, item->bytes);
         event_write(writer, TYPE_COUNTER, lane->uuid, item->start_ns);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/gpu/units.h"
 
@@ -34,7 +35,7 @@ subject_list subjects_select(const struct gpu_summary *summary)
     const struct gpu_filter *filter = &summary->filter;
     list_each(process, &summary->recording->processes)
         if (!map_get(&taken, (uintptr_t)*process) &&
-            (!filter->by_rank || (uint32_t)MAX(process_rank(*process), 0) == filter->rank))
+            gpu_filter_admits_rank(filter, process_rank(*process)))
             list_push(&subjects, subject_make(&first_on_clock, *process, NULL));
     map_free(&taken);
     map_free(&first_on_clock);

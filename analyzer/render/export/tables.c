@@ -68,26 +68,22 @@ static struct cell cell_joined(const string_list *texts, const char *separator)
 static void process_add(const struct rows *rows, const struct subject *subject)
 {
     const struct process *process = subject->process;
-    string_list words = {0};
-    list_each(argument, &process->arguments)
-        list_push(&words, shell_quote(*argument));
+    const char *command = process->arguments.count ? shell_line(&process->arguments) : NULL;
     uint64_t code = (uint64_t)process->ending_code;
     ROW(rows, TABLE_PROCESSES, cell_number(process->pid),
         cell_text(process->parent ? process->parent->image : NULL), cell_text(process->executable),
-        cell_joined(&words, " "), cell_text(process->directory),
+        cell_text(command), cell_text(process->directory),
         cell_number(process->start_ns + subject->clock_offset_ns),
         cell_if(process->end_ns > process->start_ns, process->end_ns - process->start_ns),
         cell_if(process->ending == ENDING_EXITED, code),
         cell_if(process->ending == ENDING_SIGNALLED, code),
         cell_text(process->devices.count ? process->devices.items[0].name : NULL),
         cell_nonzero(process->driver_version));
-    strings_free(&words);
 }
 
 static void steps_add(const struct rows *rows, const struct subject *subject)
 {
-    steps_each(step, &subject->gpu->steps)
-    {
+    steps_each(step, &subject->gpu->steps) {
         const struct split *split = &step->split;
         bool is_timed = !step->untimed;
         if (step->start_ns)

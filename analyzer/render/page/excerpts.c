@@ -21,8 +21,7 @@ static uint64_t typical_step(const struct gpu_process *gpu)
     const struct gpu_step *best = gpu->statistics.typical;
     uint64_t median_ns = gpu->statistics.median_ns;
     uint64_t best_distance_ns = best->untimed ? UINT64_MAX : 0;
-    steps_each(step, &gpu->steps)
-    {
+    steps_each(step, &gpu->steps) {
         uint64_t ns = step_duration_ns(step);
         uint64_t distance_ns = excess(ns, median_ns) + excess(median_ns, ns);
         if (step_is_steady(step) && !step->untimed && distance_ns < best_distance_ns) {
@@ -57,8 +56,7 @@ static struct stretch step_stretch(const struct gpu_step *step)
 struct stretch steps_stretch(const struct gpu_process *gpu, struct stretch otherwise)
 {
     struct stretch all = {0};
-    steps_each(step, &gpu->steps)
-    {
+    steps_each(step, &gpu->steps) {
         if (step->start_ns)
             all = (struct stretch){all.from_ns ? all.from_ns : step->start_ns,
                                    step_stretch(step).to_ns};

@@ -23,7 +23,7 @@ static json_t *commands_json(const struct recording *recording)
     size_t left_out = 0;
     list_each(item, &recording->processes) {
         const struct process *process = *item;
-        if (process->parent || process->predecessor)
+        if (process_starter(process))
             continue;
         char *line = process_command(process);
         char *ending = process_ending(process);
@@ -71,7 +71,7 @@ json_t *page_overview_json(const struct report *report)
     return json_pack("{ss so so so so sb so so}", "version", GPUTRACE_VERSION, "report", document,
                      "commands", commands_json(report->recording), "process_count",
                      json_count(report->recording->processes.count), "library_count",
-                     json_count(report->libraries), "filtered",
-                     gpu_filter_narrows(filter) || filter->by_rank, "idle_causes",
-                     idle_names_json(), "job_verdict", json_text(job_verdict(report->gpu)));
+                     json_count(report->libraries), "filtered", gpu_filter_is_set(filter),
+                     "idle_causes", idle_names_json(), "job_verdict",
+                     json_text(job_verdict(report->gpu)));
 }

@@ -39,10 +39,10 @@ json_t *page_steps_json(struct page *page)
     if (!gpu)
         return json_pack("{sn so}", "process", "bars", bars);
     uint64_t steps = 0;
-    steps_each(step, &gpu->steps) steps += step->number && step->start_ns;
-    struct bar bar = {0};
     steps_each(step, &gpu->steps)
-    {
+        steps += step->number && step->start_ns;
+    struct bar bar = {0};
+    steps_each(step, &gpu->steps) {
         if (!step->number || !step->start_ns)
             continue;
         if (bar.count && (bar.count * BARS_SHOWN >= steps || step->phase != bar.first->phase))

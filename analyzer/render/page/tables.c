@@ -1,12 +1,12 @@
 #include "analyzer/render/page/tables.h"
 
 #include "analyzer/base/text.h"
+#include "analyzer/base/utf8.h"
 #include "analyzer/gpu/units.h"
 #include "analyzer/model/names.h"
 #include "analyzer/render/gpu_kernels.h"
 
 #define TEXT_MAX_BYTES 2000
-#define UTF8_CONTINUES(byte) (((byte)&0xc0) == 0x80)
 
 void page_init(struct page *page, const struct report *report, unsigned halvings)
 {
@@ -37,12 +37,7 @@ size_t page_limit(const struct page *page, size_t usual)
 
 json_t *page_text_json(const char *text)
 {
-    if (!text || strlen(text) <= TEXT_MAX_BYTES)
-        return json_text(text);
-    int length = TEXT_MAX_BYTES;
-    while (length && UTF8_CONTINUES((unsigned char)text[length]))
-        length--;
-    char *cut = text_format("%.*s...", length, text);
+    char *cut = text ? utf8_shorten(text, TEXT_MAX_BYTES) : NULL;
     json_t *string = json_text(cut);
     free(cut);
     return string;
@@ -111,7 +106,7 @@ int page_native_stack(struct page *page, const struct process *process,
     return row;
 }
 
-static json_t *subject_json(struct page *page, const struct subject *subject)
+static json_t *subject_json(struct page *page, const struct page_subject *subject)
 {
     json_t *object =
         json_pack("{ss si}", "kind", subject->kind, "label", page_text(page, subject->label));
@@ -127,7 +122,7 @@ static json_t *subject_json(struct page *page, const struct subject *subject)
     return object;
 }
 
-int page_subject(struct page *page, const struct subject *subject)
+int page_subject(struct page *page, const struct page_subject *subject)
 {
     uint64_t what =
         hash_text(hash_text(hash_text(0, subject->kind), subject->label), subject->error);
@@ -194,11 +189,11 @@ int page_site(struct page *page, struct site *site)
     if (row != NO_ROW)
         return row;
     char *label = site_label(site);
-    json_t *object = subject_json(page, &(struct subject){.kind = site_kind(site),
-                                                          .label = label,
-                                                          .process = site->process,
-                                                          .python_frame = site->python_frame,
-                                                          .native_stack = site->native_stack});
+    json_t *object = subject_json(page, &(struct page_subject){.kind = site_kind(site),
+                                                               .label = label,
+                                                               .process = site->process,
+                                                               .python_frame = site->python_frame,
+                                                               .native_stack = site->native_stack});
     free(label);
     text_set(page, object, "call", site->function);
     text_set(page, object, "range", site->range);

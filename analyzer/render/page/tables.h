@@ -22,7 +22,7 @@ struct page {
 };
 
 // What a slice of the timeline stands for.
-struct subject {
+struct page_subject {
     const char *kind; // a SubjectKind of web/data.d.ts
     const char *label;
     const char *error; // this and the rest may be NULL
@@ -44,5 +44,5 @@ int page_text(struct page *page, const char *text);
 int page_python_stack(struct page *page, const struct python_frame *innermost);
 int page_native_stack(struct page *page, const struct process *process,
                       const struct native_stack *stack);
-int page_subject(struct page *page, const struct subject *subject);
+int page_subject(struct page *page, const struct page_subject *subject);
 int page_site(struct page *page, struct site *site);

@@ -59,7 +59,7 @@ static void slice_keep(struct lane *lane, struct slice slice, int subject)
 }
 
 static void named_add(struct track *track, struct lane *lane, struct slice slice,
-                      const struct subject *subject)
+                      const struct page_subject *subject)
 {
     bool is_admitted = excerpts_admit(&track->excerpts, slice.start_ns) ||
                        excerpts_admit(&track->excerpts, slice.start_ns + slice.duration_ns);
@@ -75,7 +75,7 @@ static void range_add(struct track *track, const struct event_range *opened, uin
               (struct slice){.start_ns = opened->time_ns,
                              .duration_ns = excess(end_ns, opened->time_ns),
                              .amount = is_open},
-              &(struct subject){.kind = "range", .label = name ? name : "(unnamed)"});
+              &(struct page_subject){.kind = "range", .label = name ? name : "(unnamed)"});
 }
 
 static void range_read(struct track *track, const struct event_range *event, bool is_selected)
@@ -169,8 +169,8 @@ static void event_read(const struct event *event, const struct moment *moment, v
         named_add(
             track, lanes_find(&track->lanes, LANE_LOADS, 0, 0),
             (struct slice){.start_ns = event->time_ns, .duration_ns = event->jit.duration_ns},
-            &(struct subject){.kind = "setup",
-                              .label = event->jit.from_cache ? "JIT, from the cache" : "JIT"});
+            &(struct page_subject){.kind = "setup",
+                                   .label = event->jit.from_cache ? "JIT, from the cache" : "JIT"});
 }
 
 static void activity_read(const struct activity *activity, const struct moment *moment,
@@ -250,11 +250,14 @@ static void events_read(struct track *track, const struct gpu_process *gpu)
 
 static void steps_add(struct track *track, const struct gpu_process *gpu)
 {
-    steps_each(step, &gpu->steps) if (step->number && step->start_ns) named_add(
-        track, lanes_find(&track->lanes, LANE_STEPS, 0, 0),
-        (struct slice){
-            .start_ns = step->start_ns, .duration_ns = step->host_ns, .amount = step->number},
-        &(struct subject){.kind = "step", .label = step_phase_name(step->phase)});
+    steps_each(step, &gpu->steps)
+        if (step->number && step->start_ns)
+            named_add(
+                track, lanes_find(&track->lanes, LANE_STEPS, 0, 0),
+                (struct slice){.start_ns = step->start_ns,
+                               .duration_ns = step->host_ns,
+                               .amount = step->number},
+                &(struct page_subject){.kind = "step", .label = step_phase_name(step->phase)});
 }
 
 static void loads_add(struct track *track)
@@ -273,9 +276,9 @@ static void loads_add(struct track *track)
         lanes_count(&track->lanes, lane, &slice);
         if (lane->slices.count < room)
             slice_keep(lane, slice,
-                       page_subject(track->page,
-                                    &(struct subject){"load", call->name, call->error, process,
-                                                      call->python_frame, call->native_stack}));
+                       page_subject(track->page, &(struct page_subject){
+                                                     "load", call->name, call->error, process,
+                                                     call->python_frame, call->native_stack}));
     }
 }
 

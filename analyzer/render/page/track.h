@@ -8,8 +8,3 @@
 // enough, and otherwise those of some excerpts and those that are long enough to see from afar.
 json_t *track_json(struct page *page, const struct process *process, const struct gpu_process *gpu,
                    size_t room);
-
-static inline bool call_opens_file(const struct call *call)
-{
-    return call->name && (call->api == CALL_DLOPEN || call->api == CALL_DLMOPEN);
-}

@@ -1,0 +1,22 @@
+// The values of CUresult that mean something to the analyzer, which is built without cuda.h.
+#pragma once
+
+enum cuda_result {
+    RESULT_INVALID_VALUE = 1,
+    RESULT_OUT_OF_MEMORY = 2,
+    RESULT_STUB_LIBRARY = 34,
+    RESULT_NEEDS_NEWER_DRIVER = 36,
+    RESULT_NO_DEVICE = 100,
+    RESULT_NO_BINARY_FOR_GPU = 209,
+    RESULT_ECC_UNCORRECTABLE = 214,
+    RESULT_UNSUPPORTED_PTX = 222,
+    RESULT_ILLEGAL_ADDRESS = 700,
+    RESULT_LAUNCH_OUT_OF_RESOURCES = 701,
+    RESULT_LAUNCH_TIMEOUT = 702,
+    RESULT_ASSERT = 710,
+    RESULT_HARDWARE_STACK_ERROR = 714, // the first of a run of faults
+    RESULT_LAUNCH_FAILED = 719,        // and the last
+    RESULT_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
+    RESULT_DRIVER_MISMATCH = 803,
+    RESULT_COMPAT_NOT_SUPPORTED = 804,
+};
