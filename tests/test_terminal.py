@@ -80,6 +80,12 @@ def test_a_report_is_wrapped_but_its_commands_are_not(work, broken):
     assert too_long == pasted
 
 
+def test_the_ncu_command_is_not_wrapped(work, fake_cuda):
+    trace = fake_cuda.trace("launch scale").trace
+    [kernel] = work.json("why", "scale", trace)["kernels"]
+    assert f"  {kernel['ncu']}" in at_terminal(work, "why", "scale", trace).splitlines()
+
+
 def test_help_fits_and_loses_nothing(work):
     for arguments in [["--help"], ["explain", "gpu-hang"], *(["help", c] for c in commands())]:
         narrow = at_terminal(work, *arguments, columns=80)

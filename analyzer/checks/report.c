@@ -2,8 +2,8 @@
 
 #include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
-#include "analyzer/checks/gpu.h"
-#include "analyzer/checks/loads.h"
+#include "analyzer/checks/gpu/gpu.h"
+#include "analyzer/checks/loading/loads.h"
 
 struct report *report_build(struct recording *recording, const struct gpu_filter *filter)
 {

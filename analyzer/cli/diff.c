@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "analyzer/base/text.h"
-#include "analyzer/cli/filter_options.h"
+#include "analyzer/cli/support/filter_options.h"
 #include "analyzer/render/terminal.h"
 
 static double threshold_read(const char *value)

@@ -2,7 +2,7 @@
 #include "analyzer/base/spelling.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/checks/catalogue.h"
-#include "analyzer/cli/command.h"
+#include "analyzer/cli/support/command.h"
 #include "analyzer/render/terminal.h"
 
 static int explain_run(const struct command *command, int argc, char **argv)

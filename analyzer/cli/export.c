@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "analyzer/base/strings.h"
-#include "analyzer/cli/filter_options.h"
+#include "analyzer/cli/support/filter_options.h"
 #include "analyzer/render/export/tables.h"
 #include "analyzer/render/report.h"
 #include "analyzer/render/terminal.h"

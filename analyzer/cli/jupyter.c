@@ -4,8 +4,8 @@
 
 #include "analyzer/base/embed.h"
 #include "analyzer/base/text.h"
-#include "analyzer/cli/command.h"
-#include "analyzer/cli/shim.h"
+#include "analyzer/cli/support/command.h"
+#include "analyzer/cli/support/shim.h"
 
 EMBED_TEXT(jupyter_installer, JUPYTER_SCRIPTS "/install.py");
 EMBED_TEXT(jupyter_launcher, JUPYTER_SCRIPTS "/launch.py");

@@ -1,8 +1,8 @@
 // gputrace kernels
+#include "analyzer/render/gpu/kernels.h"
 #include "analyzer/base/text.h"
-#include "analyzer/cli/filter_options.h"
-#include "analyzer/render/gpu_kernels.h"
-#include "analyzer/render/gpu_report.h"
+#include "analyzer/cli/support/filter_options.h"
+#include "analyzer/render/gpu/report.h"
 
 #define ROWS_SHOWN 30
 #define GROUPINGS "kernel, line, operation, library, range, shape or category"

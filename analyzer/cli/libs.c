@@ -1,7 +1,7 @@
 // gputrace libs
-#include "analyzer/render/libs.h"
+#include "analyzer/render/loading/libs.h"
 #include "analyzer/base/figure.h"
-#include "analyzer/cli/command.h"
+#include "analyzer/cli/support/command.h"
 #include "analyzer/loader/follow.h"
 #include "analyzer/render/terminal.h"
 

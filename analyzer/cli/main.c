@@ -3,8 +3,8 @@
 
 #include "analyzer/base/spelling.h"
 #include "analyzer/base/text.h"
-#include "analyzer/cli/command.h"
-#include "analyzer/cli/shim.h"
+#include "analyzer/cli/support/command.h"
+#include "analyzer/cli/support/shim.h"
 #include "analyzer/render/terminal.h"
 
 extern const struct command RUN_COMMAND;

@@ -1,7 +1,7 @@
 // gputrace memory
-#include "analyzer/cli/filter_options.h"
-#include "analyzer/render/gpu_memory.h"
-#include "analyzer/render/gpu_report.h"
+#include "analyzer/render/gpu/memory.h"
+#include "analyzer/cli/support/filter_options.h"
+#include "analyzer/render/gpu/report.h"
 
 static int memory_run(const struct command *command, int argc, char **argv)
 {

@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 
 #include "analyzer/base/text.h"
-#include "analyzer/cli/command.h"
-#include "analyzer/cli/packing.h"
-#include "analyzer/cli/sealing.h"
+#include "analyzer/cli/support/command.h"
+#include "analyzer/cli/support/packing.h"
+#include "analyzer/cli/support/sealing.h"
 #include "analyzer/render/output.h"
 #include "analyzer/render/terminal.h"
 #include "analyzer/trace/packed.h"

@@ -1,7 +1,7 @@
 // gputrace report
 #include "analyzer/render/report.h"
-#include "analyzer/cli/filter_options.h"
-#include "analyzer/cli/packing.h"
+#include "analyzer/cli/support/filter_options.h"
+#include "analyzer/cli/support/packing.h"
 #include "analyzer/render/markdown.h"
 #include "analyzer/render/output.h"
 #include "analyzer/render/page/page.h"

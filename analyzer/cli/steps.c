@@ -1,7 +1,7 @@
 // gputrace steps
-#include "analyzer/cli/filter_options.h"
-#include "analyzer/render/gpu_report.h"
-#include "analyzer/render/gpu_steps.h"
+#include "analyzer/render/gpu/steps.h"
+#include "analyzer/cli/support/filter_options.h"
+#include "analyzer/render/gpu/report.h"
 
 static int steps_run(const struct command *command, int argc, char **argv)
 {

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "analyzer/base/clock.h"
-#include "analyzer/cli/filter_options.h"
-#include "analyzer/cli/look.h"
-#include "analyzer/gpu/units.h"
-#include "analyzer/render/top.h"
+#include "analyzer/base/units.h"
+#include "analyzer/cli/support/filter_options.h"
+#include "analyzer/cli/support/look.h"
+#include "analyzer/render/gpu/top.h"
 
 #define DEFAULT_LAST_NS (10 * SECOND_NS)
 #define DEFAULT_INTERVAL_NS (2 * SECOND_NS)

@@ -1,7 +1,7 @@
 // gputrace why
-#include "analyzer/render/why.h"
-#include "analyzer/cli/command.h"
-#include "analyzer/cli/why_kernel.h"
+#include "analyzer/render/loading/why.h"
+#include "analyzer/cli/support/command.h"
+#include "analyzer/cli/support/why_kernel.h"
 #include "analyzer/loader/follow.h"
 #include "analyzer/render/terminal.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analyzer/base/strings.h"
-#include "analyzer/checks/gpu_caveats.h"
+#include "analyzer/checks/gpu/caveats.h"
 
 #define CULPRIT_PART 0.5
 

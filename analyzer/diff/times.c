@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "analyzer/base/units.h"
 #include "analyzer/diff/diff.h"
-#include "analyzer/gpu/units.h"
 
 // Two runs of one program differ by more than their own steps do: by this much in the time that the
 // GPU takes, and by this much in the time that the host takes.

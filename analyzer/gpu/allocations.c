@@ -1,7 +1,7 @@
 #include "analyzer/gpu/allocations.h"
 
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 
 #define POOLS_MAX 256
 

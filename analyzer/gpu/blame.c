@@ -1,7 +1,7 @@
 #include "analyzer/gpu/blame.h"
 
-#include "analyzer/gpu/calls.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
 
 // Frameworks take up to this long between two launches. Longer is the program's own work.
 #define HOST_WORK_MIN_NS (500 * MICROSECOND_NS)

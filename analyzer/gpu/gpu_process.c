@@ -1,10 +1,10 @@
 #include "analyzer/gpu/gpu_process.h"
 
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/calls.h"
-#include "analyzer/gpu/kernel_name.h"
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
 #include "analyzer/gpu/timeline.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/model/kernel_name.h"
 
 #define PROGRESS_INTERVAL 65536
 

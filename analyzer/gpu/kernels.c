@@ -1,7 +1,7 @@
 #include "analyzer/gpu/kernels.h"
 
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 #include "analyzer/model/names.h"
 
 static void group_add(struct site_group *group, struct site *site)

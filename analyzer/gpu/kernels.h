@@ -1,8 +1,8 @@
 // Kernels, and other ways to group the sites that launch them.
 #pragma once
 
-#include "analyzer/gpu/kernel_name.h"
 #include "analyzer/gpu/place.h"
+#include "analyzer/model/kernel_name.h"
 
 struct site_group {
     const char *label;

@@ -1,7 +1,7 @@
 #include "analyzer/gpu/last_calls.h"
 
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 #include "analyzer/model/results.h"
 
 #define UNFINISHED_MAX 4096

@@ -1,7 +1,7 @@
 // How one process's CUDA work stood when its trace ends: for a hang, a kill or a CUDA error.
 #pragma once
 
-#include "analyzer/gpu/queue.h"
+#include "analyzer/base/queue.h"
 #include "analyzer/gpu/site.h"
 
 struct sighting {

@@ -1,7 +1,7 @@
 #include "analyzer/gpu/occupancy.h"
 
+#include "analyzer/base/units.h"
 #include "analyzer/gpu/summary.h"
-#include "analyzer/gpu/units.h"
 
 #define WARP_THREADS 32
 // Registers go to a warp, and shared memory to a block, in units of these.

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analyzer/base/path.h"
-#include "analyzer/gpu/kernel_name.h"
+#include "analyzer/model/kernel_name.h"
 #include "analyzer/model/names.h"
 #include "analyzer/system/files.h"
 #include "analyzer/system/functions.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyzer/gpu/kernel_name.h"
+#include "analyzer/model/kernel_name.h"
 
 #define DETAILED_SITES_MAX 100000
 #define READ_BACK_MAX_BYTES 65536

@@ -5,8 +5,8 @@
 
 #include <pthread.h>
 
-#include "analyzer/gpu/histogram.h"
-#include "analyzer/gpu/join.h"
+#include "analyzer/base/histogram.h"
+#include "analyzer/gpu/stream/join.h"
 
 enum idle_cause {
     IDLE_LAUNCH,     // the host was making its next call

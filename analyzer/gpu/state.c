@@ -4,8 +4,8 @@
 
 #include "analyzer/base/clock.h"
 #include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
 #include "analyzer/gpu/summary.h"
-#include "analyzer/gpu/units.h"
 
 // Heartbeats come each second, and a second later still over a network file system.
 #define UNHEARD_NS (6 * SECOND_NS)

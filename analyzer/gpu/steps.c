@@ -1,6 +1,6 @@
 #include "analyzer/gpu/steps.h"
 
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 
 #define DRIFT_MIN_STEPS 8
 #define GROWTH_PARTS 4

@@ -1,7 +1,7 @@
 // The steps of one process, and where each one's time went.
 #pragma once
 
-#include "analyzer/gpu/queue.h"
+#include "analyzer/base/queue.h"
 #include "analyzer/gpu/site.h"
 
 // Each instant counts once, under the first of these that was running.

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "analyzer/base/progress.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 
 // Some 40 MB of steps, shared out among the processes.
 #define STEPS_KEPT 262144

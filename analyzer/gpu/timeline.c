@@ -1,8 +1,8 @@
 #include "analyzer/gpu/timeline.h"
 
-#include "analyzer/gpu/calls.h"
-#include "analyzer/gpu/correlator.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
+#include "analyzer/gpu/stream/correlator.h"
 
 // No real queue is this deep.
 #define HEAP_MAX (1U << 20)

@@ -4,7 +4,7 @@
 
 #include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 #include "analyzer/render/findings.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/terminal.h"

@@ -7,7 +7,7 @@
 #include "analyzer/base/figure.h"
 #include "analyzer/base/strings.h"
 #include "analyzer/render/findings.h"
-#include "analyzer/render/gpu_report.h"
+#include "analyzer/render/gpu/report.h"
 #include "analyzer/render/report.h"
 #include "analyzer/render/terminal.h"
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/loader/resolve.h"
-#include "analyzer/base/path.h"
 
 static void bindings_print(const struct linker *linker, const struct load *load,
                            const struct mapped *object)

@@ -1,5 +1,5 @@
 // The tables that have a row for each event.
-#include "analyzer/gpu/calls.h"
+#include "analyzer/gpu/stream/calls.h"
 #include "analyzer/render/export/items.h"
 #include "analyzer/render/export/rows.h"
 

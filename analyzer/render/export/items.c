@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "analyzer/base/progress.h"
-#include "analyzer/gpu/calls.h"
-#include "analyzer/gpu/ranges.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
+#include "analyzer/gpu/stream/ranges.h"
 
 #define PROGRESS_INTERVAL (1U << 18)
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "analyzer/base/path.h"
+#include "analyzer/base/units.h"
 #include "analyzer/base/utf8.h"
-#include "analyzer/gpu/units.h"
 #include "analyzer/render/export/export.h"
 #include "analyzer/render/export/items.h"
 #include "analyzer/render/json.h"

@@ -2,7 +2,7 @@
 
 #include "analyzer/base/path.h"
 #include "analyzer/base/strings.h"
-#include "analyzer/gpu/kernel_name.h"
+#include "analyzer/model/kernel_name.h"
 #include "analyzer/model/names.h"
 
 const struct kernel_names *kernel_names_of(const char *mangled)

@@ -4,7 +4,7 @@
 
 #include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 
 // One offset serves a run's processes on a host, so that setting the clock does not part them.
 static uint64_t clock_key(const struct process *process)

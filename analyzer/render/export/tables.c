@@ -4,7 +4,7 @@
 #include "analyzer/base/utf8.h"
 #include "analyzer/loader/follow.h"
 #include "analyzer/render/export/rows.h"
-#include "analyzer/render/libs.h"
+#include "analyzer/render/loading/libs.h"
 #include "analyzer/render/report.h"
 #include "analyzer/system/packages.h"
 

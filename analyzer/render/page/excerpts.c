@@ -1,6 +1,6 @@
 #include "analyzer/render/page/excerpts.h"
 
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 
 #define SLOWEST_SHOWN 5
 #define NEIGHBOURS_MAX 8

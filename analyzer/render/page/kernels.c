@@ -1,8 +1,8 @@
 // The page's kernel table, with a histogram in each row.
 #include <math.h>
 
-#include "analyzer/gpu/units.h"
-#include "analyzer/render/gpu_kernels.h"
+#include "analyzer/base/units.h"
+#include "analyzer/render/gpu/kernels.h"
 #include "analyzer/render/page/parts.h"
 
 #define KERNELS_SHOWN 2000

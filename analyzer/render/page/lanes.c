@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
 
 #define PERCENT 100
 

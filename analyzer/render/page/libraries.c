@@ -1,7 +1,7 @@
 // The page's library trees. Processes that loaded the same files share one.
 #include "analyzer/base/text.h"
 #include "analyzer/loader/follow.h"
-#include "analyzer/render/libs.h"
+#include "analyzer/render/loading/libs.h"
 #include "analyzer/render/page/parts.h"
 #include "analyzer/render/processes.h"
 

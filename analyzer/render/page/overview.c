@@ -1,6 +1,6 @@
 // The page's first view: the report's JSON, with the commands and the lines that a fix is made of.
 #include "analyzer/base/strings.h"
-#include "analyzer/checks/gpu_ranks_hang.h"
+#include "analyzer/checks/gpu/hang.h"
 #include "analyzer/render/findings.h"
 #include "analyzer/render/page/parts.h"
 #include "analyzer/render/processes.h"

@@ -1,6 +1,6 @@
 // The bars of the page's chart of steps. In a long run, a bar is the mean of several.
-#include "analyzer/gpu/units.h"
-#include "analyzer/render/gpu_steps.h"
+#include "analyzer/render/gpu/steps.h"
+#include "analyzer/base/units.h"
 #include "analyzer/render/page/parts.h"
 
 #define BARS_SHOWN 240

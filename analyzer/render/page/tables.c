@@ -1,10 +1,10 @@
 #include "analyzer/render/page/tables.h"
 
 #include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
 #include "analyzer/base/utf8.h"
-#include "analyzer/gpu/units.h"
 #include "analyzer/model/names.h"
-#include "analyzer/render/gpu_kernels.h"
+#include "analyzer/render/gpu/kernels.h"
 
 #define TEXT_MAX_BYTES 2000
 

@@ -1,6 +1,6 @@
 // Which processes the page's timeline shows, and how much of each.
-#include "analyzer/gpu/units.h"
-#include "analyzer/render/gpu_report.h"
+#include "analyzer/base/units.h"
+#include "analyzer/render/gpu/report.h"
 #include "analyzer/render/page/parts.h"
 #include "analyzer/render/page/track.h"
 

@@ -1,9 +1,9 @@
 #include "analyzer/render/page/track.h"
 
 #include "analyzer/base/text.h"
-#include "analyzer/gpu/calls.h"
-#include "analyzer/gpu/ranges.h"
-#include "analyzer/gpu/units.h"
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
+#include "analyzer/gpu/stream/ranges.h"
 #include "analyzer/render/page/lanes.h"
 
 #define LANES_OF_KIND 24

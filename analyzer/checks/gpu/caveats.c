@@ -1,0 +1,124 @@
+#include "analyzer/checks/gpu/caveats.h"
+
+#include "analyzer/base/figure.h"
+#include "analyzer/base/strings.h"
+#include "analyzer/base/units.h"
+
+static char *timing_change_explain(const struct timing_change *change)
+{
+    const char *detail = change->detail;
+    switch (change->state) {
+    case TIMING_DISABLED:
+        return text_format("GPUTRACE_TIMING was off; unset it to time kernels");
+    case TIMING_NO_CUPTI:
+        return text_format("no usable CUPTI was found%s%s%s; install it for your version of CUDA "
+                           "(pip: nvidia-cuda-cupti, or nvidia-cuda-cupti-cu12; conda: "
+                           "cuda-cupti), or name a copy in GPUTRACE_CUPTI",
+                           *detail ? " (" : "", detail, *detail ? ")" : "");
+    case TIMING_CUPTI_FAILED:
+        return text_format("CUPTI failed (%s); name a copy that suits the driver in "
+                           "GPUTRACE_CUPTI, and run no other profiler",
+                           detail);
+    case TIMING_YIELDED:
+        return text_format("another profiler had CUPTI (%s); run without it to time them", detail);
+    default:
+        return NULL;
+    }
+}
+
+static char *untimed_reason(const struct process *process)
+{
+    list_each(change, &process->timing) {
+        char *reason = timing_change_explain(change);
+        if (reason)
+            return reason;
+    }
+    return text_format("timing was not on when they were launched");
+}
+
+static char *unconfirmed_reason(const struct gpu_process *gpu)
+{
+    enum ending ending = gpu->source.process->ending;
+    if (gpu->counts.dropped_events)
+        return text_format("their records were dropped");
+    if (gpu->last.first_fault.failure)
+        return text_format("a kernel faulted, and its context's last records were lost with it");
+    if (ending == ENDING_UNKNOWN)
+        return text_format(
+            "the process is still running, or was killed before CUPTI reported them");
+    if (ending != ENDING_EXITED)
+        return text_format("the process ended before CUPTI reported them");
+    if (!gpu->counts.kernels[RAN_TIMED])
+        return text_format("CUPTI reported no kernel at all, as it can under WSL2; this does not "
+                           "mean that the GPU was idle. Try a newer driver and CUPTI");
+    return text_format("CUPTI did not report them before the process exited");
+}
+
+struct absence {
+    char *reason;
+    uint64_t kernels;
+};
+
+typedef LIST(struct absence) absence_list;
+
+static void absence_add(absence_list *absences, char *reason, uint64_t kernels)
+{
+    list_each(absence, absences) {
+        if (text_equal(absence->reason, reason)) {
+            absence->kernels += kernels;
+            free(reason);
+            return;
+        }
+    }
+    list_push(absences, (struct absence){reason, kernels});
+}
+
+static void absences_explain(const struct gpu_summary *summary, string_list *caveats)
+{
+    absence_list absences = {0};
+    list_each(gpu, &summary->processes) {
+        const uint64_t *kernels = gpu->counts.kernels;
+        if (kernels[RAN_UNTIMED])
+            absence_add(&absences, untimed_reason(gpu->source.process), kernels[RAN_UNTIMED]);
+        if (kernels[RAN_UNCONFIRMED])
+            absence_add(&absences, unconfirmed_reason(gpu), kernels[RAN_UNCONFIRMED]);
+    }
+    list_each(absence, &absences) {
+        list_push(caveats, text_format("%s of %s kernels have no time: %s",
+                                       figure_count(absence->kernels).text,
+                                       figure_count(gpu_counts_kernels(&summary->counts)).text,
+                                       absence->reason));
+        free(absence->reason);
+    }
+    list_free(&absences);
+}
+
+string_list gpu_caveats(const struct gpu_summary *summary)
+{
+    string_list caveats = {0};
+    const struct gpu_counts *counts = &summary->counts;
+    if (gpu_is_estimated(summary))
+        list_push(
+            &caveats,
+            text_format(
+                "total times are estimates: %s of the kernels were timed, and the "
+                "rest are taken to be like them",
+                figure_share(ratio(counts->kernels[RAN_TIMED], gpu_counts_kernels(counts))).text));
+    else if (counts->kernels[RAN_OUTSIDE_SAMPLE])
+        list_push(&caveats, text_format("no kernel has a time: none was launched in a window of "
+                                        "timing; use `gputrace capture`, or GPUTRACE_TIMING=all"));
+    absences_explain(summary, &caveats);
+    if (counts->opaque_graph_launches)
+        list_push(&caveats,
+                  text_format("the kernels of %s graph launch%s are not counted: they were not "
+                              "timed, and the graph's capture was not seen",
+                              figure_count(counts->opaque_graph_launches).text,
+                              plural_es(counts->opaque_graph_launches)));
+    if (counts->kernels_without_call)
+        list_push(&caveats, text_format("%s kernels have no stack: their launches were not seen",
+                                        figure_count(counts->kernels_without_call).text));
+    if (summary->main && summary->main->steps.head)
+        list_push(&caveats, text_format("step times are those of the last %s steps",
+                                        figure_count(queue_count(&summary->main->steps)).text));
+    return caveats;
+}

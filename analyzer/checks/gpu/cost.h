@@ -1,0 +1,32 @@
+// Adding up, line by line, the time that one kind of problem costs.
+#pragma once
+
+#include "analyzer/checks/gpu/gpu.h"
+
+struct line_cost {
+    const struct place *place;
+    struct site *site; // the dearest
+    double site_share;
+    double share; // of steady time
+    struct tally steady;
+};
+
+struct cost {
+    const struct gpu_summary *summary;
+    LIST(struct line_cost) lines; // dearest first
+    double share;
+    struct tally steady;
+};
+
+// The part of steady time that a site loses to the problem.
+typedef double site_cost(const struct gpu_summary *summary, struct site *site, const void *context);
+
+struct cost cost_measure(const struct gpu_summary *summary, site_cost *measure,
+                         const void *context);
+// Whether it deserves a finding; if not, the cost is freed.
+bool cost_matters(struct cost *cost);
+// Adds a finding whose headline is `subject` and then the time. It frees the cost.
+__attribute__((format(printf, 4, 5), returns_nonnull)) struct finding *
+cost_report(struct cost *cost, finding_list *findings, const char *code, const char *subject, ...);
+// A total over steady steps as it is for one of them, rounded up.
+uint64_t per_step(const struct gpu_summary *summary, uint64_t total);

@@ -1,0 +1,184 @@
+// Findings about how CUDA work ended, or does not end: faults, hangs and kills.
+#include "analyzer/base/figure.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/checks/gpu/hang.h"
+#include "analyzer/model/names.h"
+
+#define SUSPECTS_SHOWN 4
+
+static bool site_never_finished(const struct site *site)
+{
+    return site->kernel && !site->kernel->group.all.timed;
+}
+
+// The distinct sites among the unfinished launches: first the kernels that were never seen to
+// finish.
+static site_list suspects_list(const struct gpu_process *gpu)
+{
+    site_list suspects = {0};
+    struct map listed = {0};
+    for (int never_finished = 1; never_finished >= 0; never_finished--) {
+        for (uint64_t at = gpu->last.unfinished.head; at < gpu->last.unfinished.tail; at++) {
+            struct site *site = queue_at(&gpu->last.unfinished, at)->launch.site;
+            if (site_never_finished(site) != never_finished || map_get(&listed, (uintptr_t)site))
+                continue;
+            map_set(&listed, (uintptr_t)site, true);
+            list_push(&suspects, site);
+        }
+    }
+    map_free(&listed);
+    return suspects;
+}
+
+// The one launch that can be blamed, or NULL.
+static struct site *suspect_sole(const site_list *suspects)
+{
+    bool stands_out = suspects->count > 1 && site_never_finished(suspects->items[0]) &&
+                      !site_never_finished(suspects->items[1]);
+    return suspects->count == 1 || stands_out ? suspects->items[0] : NULL;
+}
+
+// Frees the list.
+static void suspects_show(struct finding *finding, const struct gpu_process *gpu,
+                          site_list *suspects)
+{
+    struct site *sole = suspect_sole(suspects);
+    for (size_t i = 0; i < MIN(suspects->count, sole ? 1 : SUSPECTS_SHOWN); i++) {
+        struct site *site = suspects->items[i];
+        finding_evidence(finding, "launched", site_what(site), site_place(site)->label,
+                         site_never_finished(site) && gpu->counts.kernels[RAN_TIMED]
+                             ? "never seen to finish"
+                             : NULL);
+    }
+    if (sole) {
+        finding_locate(finding, sole);
+        finding_note_stack(finding, sole);
+    }
+    if (suspects->count > 1)
+        finding_note(finding,
+                     "%s launches are not confirmed, but most are blameless: CUPTI holds back "
+                     "finished kernels with a stuck one, and later ones never started",
+                     figure_count(queue_count(&gpu->last.unfinished)).text);
+    list_free(suspects);
+}
+
+static void blocking_advise(struct finding *finding)
+{
+    struct fix *fix = finding_advise(finding, "trace it again with each launch waiting for its "
+                                              "kernel, which leaves just one suspect");
+    fix_set(fix, "CUDA_LAUNCH_BLOCKING", "1");
+}
+
+static void fault_report(const struct gpu_process *gpu, finding_list *findings)
+{
+    const struct failed_call *fault = &gpu->last.first_fault;
+    const struct driver_failure *failure = fault->failure;
+    site_list suspects = suspects_list(gpu);
+    struct site *sole =
+        failure->kernel && process_variable(gpu->source.process, "CUDA_LAUNCH_BLOCKING")
+            ? fault->call.site
+            : suspect_sole(&suspects);
+    const char *result = failure->result_name ? failure->result_name : "a CUDA error";
+    struct finding *finding =
+        finding_add(findings, "kernel-fault", SEVERITY_ERROR, "%s failed with %s (%u)",
+                    !sole                      ? "a kernel"
+                    : sole == fault->call.site ? kernel_short_name(name_demangle(failure->kernel))
+                                               : site_what(sole),
+                    result, failure->result);
+    finding_evidence(finding, "reported", failure->function, site_place(fault->call.site)->label,
+                     gpu_process_label(gpu));
+    if (sole == fault->call.site)
+        suspects.count = 0;
+    suspects_show(finding, gpu, &suspects);
+    if (!finding->source_file)
+        finding_locate(finding, fault->call.site);
+    if (!sole)
+        blocking_advise(finding);
+    finding_advise(finding, "run it under `compute-sanitizer` to find the instruction");
+}
+
+static void refusal_report(const struct gpu_process *gpu, finding_list *findings)
+{
+    const struct failed_call *refused = &gpu->last.refused_launch;
+    const struct driver_failure *failure = refused->failure;
+    const struct process *process = gpu->source.process;
+    // Autotuners try shapes that do not fit, and nvcc's <<<>>> fails without a word.
+    bool failed = process->ending == ENDING_SIGNALLED || process->ending_code;
+    bool was_last = gpu->last.last_launch.time_ns < refused->call.time_ns;
+    struct finding *finding = finding_add(
+        findings, "launch-refused", failed && was_last ? SEVERITY_ERROR : SEVERITY_NOTE,
+        "%s did not run: its launch at %s failed with %s (%u)",
+        failure->kernel ? kernel_short_name(name_demangle(failure->kernel)) : "a kernel",
+        site_place(refused->call.site)->label,
+        failure->result_name ? failure->result_name : "a CUDA error", failure->result);
+    finding_locate(finding, refused->call.site);
+    finding_advise(finding, "check its grid, block and shared memory against the device's limits");
+}
+
+static void hang_report(const struct gpu_process *gpu, finding_list *findings)
+{
+    site_list suspects = suspects_list(gpu);
+    struct site *sole = suspect_sole(&suspects);
+    struct site *blocked = gpu->last.blocked.site;
+    struct figure silence = figure_age(gpu_silence_ns(gpu));
+    struct finding *finding =
+        sole ? finding_add(findings, "gpu-hang", hang_severity(gpu),
+                           "%s, launched at %s, has not finished after %s", site_what(sole),
+                           site_place(sole)->label, silence.text)
+             : finding_add(findings, "gpu-hang", hang_severity(gpu),
+                           "the GPU has finished nothing for %s", silence.text);
+    if (blocked) {
+        finding_evidence(finding, "waiting", site_what(blocked), site_place(blocked)->label,
+                         gpu_process_label(gpu));
+        finding_locate(finding, blocked);
+    }
+    if (suspects.count > 1)
+        blocking_advise(finding);
+    suspects_show(finding, gpu, &suspects);
+    finding_advise(finding,
+                   "look for a loop or a barrier that some threads never leave; `cuda-gdb "
+                   "-p %u` shows where a live kernel is",
+                   gpu->source.process->pid);
+}
+
+static void kill_report(const struct gpu_process *gpu, finding_list *findings)
+{
+    uint64_t count = queue_count(&gpu->last.unfinished);
+    struct finding *finding = finding_add(
+        findings, "unfinished-kernels", SEVERITY_NOTE,
+        "%s was %s, with %s launch%s not confirmed finished", gpu_process_label(gpu),
+        process_ending(gpu->source.process), figure_count(count).text, plural_es(count));
+    struct site *last = gpu->last.last_launch.site;
+    finding_evidence(finding, "last", site_what(last), site_place(last)->label, NULL);
+    finding_locate(finding, last);
+    finding_note_stack(finding, last);
+}
+
+// One finding of each kind, for the first process that has it.
+void gpu_ending_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    const struct gpu_process *faulted = NULL;
+    const struct gpu_process *refused = NULL;
+    const struct gpu_process *hung = NULL;
+    const struct gpu_process *killed = NULL;
+    for (size_t i = summary->processes.count; i--;) {
+        const struct gpu_process *gpu = &summary->processes.items[i];
+        faulted = gpu->last.first_fault.failure ? gpu : faulted;
+        refused = gpu->last.refused_launch.failure ? gpu : refused;
+        if (gpu->hangs && !gpu_unfinished_collective(gpu))
+            hung = gpu;
+        else if (gpu->source.process->ending == ENDING_SIGNALLED &&
+                 queue_count(&gpu->last.unfinished))
+            killed = gpu;
+    }
+    if (faulted)
+        fault_report(faulted, findings);
+    if (hung)
+        hang_report(hung, findings);
+    gpu_ranks_hang_check(summary, findings);
+    if (refused)
+        refusal_report(refused, findings);
+    if (killed && !faulted && !hung && !summary->job.waiting)
+        kill_report(killed, findings);
+}

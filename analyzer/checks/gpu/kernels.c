@@ -1,0 +1,177 @@
+// Findings about kernels that could do the same work in less time.
+#include "analyzer/base/figure.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/checks/gpu/cost.h"
+
+// A grid is too small if it leaves three quarters of the multiprocessors empty for this long.
+#define SMALL_GRID_DIVISOR 4
+#define SMALL_GRID_MIN_NS (100 * MICROSECOND_NS)
+// Above this many kernels running at once, on average, others may be filling the GPU.
+#define CONCURRENCY_MAX 1.2
+#define FIRST_TF32_MAJOR 8
+#define ATTENTION_PRODUCTS 2
+
+static double kernel_share(const struct gpu_summary *summary, const struct site *site)
+{
+    return ratio(site_steady_ns(site), summary->steady_ns);
+}
+
+static bool site_is(const struct site *site, enum kernel_category category)
+{
+    return site->kernel && site->kernel->category == category;
+}
+
+static double fp32_cost(const struct gpu_summary *summary, struct site *site, const void *context)
+{
+    (void)context;
+    const struct device *device = site_device(site);
+    return site_is(site, CATEGORY_MATMUL) && device && device->major >= FIRST_TF32_MAJOR &&
+                   kernel_is_fp32_matmul(site->kernel->name)
+               ? kernel_share(summary, site)
+               : 0;
+}
+
+static void fp32_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    struct cost cost = cost_measure(summary, fp32_cost, NULL);
+    if (!cost_matters(&cost))
+        return;
+    bool is_python = cost.lines.items[0].site->python_frame;
+    struct finding *finding =
+        cost_report(&cost, findings, "fp32-matmul",
+                    "FP32 matrix products, which leave the tensor cores unused, take");
+    finding_advise(finding, "if 10 bits of mantissa will do, allow TF32 with %s, or use bf16",
+                   is_python ? "`torch.set_float32_matmul_precision(\"high\")`"
+                             : "cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH)");
+}
+
+static double unaligned_cost(const struct gpu_summary *summary, struct site *site,
+                             const void *context)
+{
+    (void)context;
+    return site_is(site, CATEGORY_MATMUL) && kernel_is_unaligned_matmul(site->kernel->name)
+               ? kernel_share(summary, site)
+               : 0;
+}
+
+static void unaligned_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    struct cost cost = cost_measure(summary, unaligned_cost, NULL);
+    if (!cost_matters(&cost))
+        return;
+    struct finding *finding =
+        cost_report(&cost, findings, "unaligned-matmul",
+                    "matrix products whose rows are not a multiple of 16 bytes take");
+    finding_advise(finding,
+                   "pad the sizes, such as the vocabulary's, to a multiple of 8, or better 64");
+}
+
+static bool operation_is_any(const struct site *site, const char *first, const char *second)
+{
+    const char *operation = site_operation(site);
+    return operation && (strcasestr(operation, first) || strcasestr(operation, second));
+}
+
+// torch.nn.functional.softmax is a Python function of its own, between the caller and the kernel.
+static const struct python_frame *site_caller(const struct site *site)
+{
+    const struct python_frame *frame = site->python_frame;
+    return frame && frame->caller && text_equal(frame->function, "softmax") ? frame->caller : frame;
+}
+
+// Attention by hand is a softmax and two batched products, launched by one Python function.
+static bool site_shares_attention(const struct site *site, const struct site *softmax)
+{
+    const struct python_frame *own = site_caller(site);
+    const struct python_frame *attention = site_caller(softmax);
+    return site->kernel && own && attention && text_equal(own->function, attention->function) &&
+           text_equal(own->file, attention->file) && !operation_is_any(site, "linear", "addmm") &&
+           !site_is(site, CATEGORY_NORMALIZATION);
+}
+
+static double attention_cost(const struct gpu_summary *summary, struct site *site,
+                             const void *softmax)
+{
+    const char *operation = site->kernel ? site_operation(site) : NULL;
+    bool is_backward = operation && (text_starts_with(operation, "BmmBackward") ||
+                                     text_starts_with(operation, "SoftmaxBackward"));
+    return is_backward || site_shares_attention(site, softmax) ? kernel_share(summary, site) : 0;
+}
+
+static struct site *softmax_hottest(const struct gpu_summary *summary)
+{
+    list_each(kernel, &summary->kernels)
+        list_each(site, &(*kernel)->group.sites)
+            if (site_is(*site, CATEGORY_SOFTMAX) && (*site)->python_frame &&
+                !strcasestr((*kernel)->short_name, "backward") &&
+                !operation_is_any(*site, "log_softmax", "entropy"))
+                return *site;
+    return NULL;
+}
+
+static void attention_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    struct site *softmax = softmax_hottest(summary);
+    if (!softmax)
+        return;
+
+    uint64_t products = 0;
+    list_each(site, &summary->sites)
+        if (site_is(*site, CATEGORY_MATMUL) && site_shares_attention(*site, softmax))
+            products += (*site)->totals.steady.count;
+    if (products < ATTENTION_PRODUCTS * softmax->totals.steady.count || !products)
+        return;
+    struct cost cost = cost_measure(summary, attention_cost, softmax);
+    if (!cost_matters(&cost))
+        return;
+    struct finding *finding = cost_report(
+        &cost, findings, "unfused-attention",
+        "attention as separate products and a softmax, at %s, takes", site_place(softmax)->label);
+    finding_locate(finding, softmax);
+    finding_advise(finding,
+                   "call `torch.nn.functional.scaled_dot_product_attention` on fp16 or bf16, "
+                   "which never writes the matrix of scores");
+}
+
+static double small_grid_cost(const struct gpu_summary *summary, struct site *site,
+                              const void *context)
+{
+    (void)context;
+    const struct device *device = site_device(site);
+    uint64_t blocks = shape_blocks(&site->shape);
+    if (!site->kernel || site_is(site, CATEGORY_COMMUNICATION) || !device || !blocks ||
+        blocks > device->multiprocessors / SMALL_GRID_DIVISOR ||
+        site_steady_ns(site) / site->totals.steady.count < SMALL_GRID_MIN_NS)
+        return 0;
+    return kernel_share(summary, site);
+}
+
+static void small_grid_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    uint64_t kernel_ns = 0;
+    list_each(kernel, &summary->kernels)
+        if ((*kernel)->category != CATEGORY_COMMUNICATION)
+            kernel_ns += (*kernel)->group.steady.device_ns;
+    if (ratio(kernel_ns, summary->steady.compute_ns) > CONCURRENCY_MAX)
+        return;
+    struct cost cost = cost_measure(summary, small_grid_cost, NULL);
+    if (!cost_matters(&cost))
+        return;
+    const struct site *site = cost.lines.items[0].site;
+    uint64_t blocks = shape_blocks(&site->shape);
+    struct finding *finding =
+        cost_report(&cost, findings, "small-grid",
+                    "%s runs %s block%s on %u multiprocessors; such kernels take", site_what(site),
+                    figure_count(blocks).text, plural(blocks), site_device(site)->multiprocessors);
+    finding_advise(finding, "split the work over more blocks, batch several calls into one, or run "
+                            "them on several streams");
+}
+
+void gpu_kernels_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    fp32_check(summary, findings);
+    unaligned_check(summary, findings);
+    attention_check(summary, findings);
+    small_grid_check(summary, findings);
+}

@@ -1,0 +1,181 @@
+// Findings about the ranks of a job: one that the others wait for, and ones that differ.
+#include "analyzer/base/figure.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/checks/gpu/gpu.h"
+#include "analyzer/system/packages.h"
+
+#define LATE_SHARE 0.1
+// Some rank is always last. It is to blame if it causes this many times its part of all waiting.
+#define LATE_FACTOR 1.5
+#define LATE_PART_MIN 0.4
+#define SLOWER_FACTOR 1.1
+
+static double late_share(const struct gpu_summary *summary, const struct gpu_process *late)
+{
+    return MIN(ratio(late->collectives.delay_ns, split_total_ns(&late->steady)),
+               gpu_share(summary, summary->steady.communication_ns) *
+                   ratio(summary->processes.count, summary->processes.count - 1));
+}
+
+const struct gpu_process *gpu_late_rank(const struct gpu_summary *summary)
+{
+    const struct gpu_process *late = NULL;
+    uint64_t delay_ns = 0;
+    size_t ranks = 0;
+    list_each(gpu, &summary->processes) {
+        delay_ns += gpu->collectives.delay_ns;
+        ranks += gpu->collectives.launched != 0;
+        if (gpu->collectives.delay_ns > (late ? late->collectives.delay_ns : 0))
+            late = gpu;
+    }
+    return late && late_share(summary, late) >= LATE_SHARE &&
+                   ratio(late->collectives.delay_ns, delay_ns) >=
+                       MAX(LATE_FACTOR / (double)ranks, LATE_PART_MIN)
+               ? late
+               : NULL;
+}
+
+// Ranks on one GPU take turns, so one of them is always late.
+static bool rank_shares_gpu(const struct gpu_process *gpu)
+{
+    return gpu->steady.idle_ns[IDLE_DEVICE_GAP] > gpu->collectives.delay_ns / 2;
+}
+
+static void lateness_explain(struct finding *finding, const struct gpu_summary *summary,
+                             const struct gpu_process *late)
+{
+    const struct split *own = &late->steady;
+    uint64_t others = MAX(summary->processes.count - 1, 1);
+    uint64_t compute_ns = (summary->steady.compute_ns - own->compute_ns) / others;
+    uint64_t idle_ns = (split_idle_ns(&summary->steady) - split_idle_ns(own)) / others;
+    const struct stall *stall = &late->main_stall;
+    if (rank_shares_gpu(late)) {
+        finding_advise(
+            finding,
+            "its work was queued in time and did not start: see whether it shares its GPU");
+    } else if (stall->site &&
+               excess(split_idle_ns(own), idle_ns) > excess(own->compute_ns, compute_ns)) {
+        finding_locate(finding, stall->site);
+        finding_note(finding, "meanwhile its GPU is idle, for %s %s %s: %s",
+                     idle_cause_name(stall->cause), idle_cause_preposition(stall->cause),
+                     site_place(stall->site)->label,
+                     share_phrase(summary, ratio(stall->ns, split_total_ns(own))));
+        finding_advise(finding,
+                       "share that work evenly among the ranks, or take it off the loop's path");
+    } else if (own->compute_ns > scaled(compute_ns, SLOWER_FACTOR)) {
+        finding_note(finding, "its kernels take %s more time than the other ranks'",
+                     figure_share(ratio(own->compute_ns, MAX(compute_ns, 1)) - 1).text);
+        finding_advise(finding,
+                       "compare `gputrace kernels --rank %d` with another rank: it has more "
+                       "work, or its GPU is throttled",
+                       late->source.rank);
+    }
+}
+
+static void late_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    const struct gpu_process *late = gpu_late_rank(summary);
+    if (!late)
+        return;
+    double share = late_share(summary, late);
+    const struct collectives *collectives = &late->collectives;
+    bool is_once = collectives->longest_delay_ns > collectives->delay_ns / 2;
+    struct finding *finding =
+        finding_add(findings, "late-rank",
+                    summary->steady_steps && !is_once && !rank_shares_gpu(late) ? SEVERITY_WARNING
+                                                                                : SEVERITY_NOTE,
+                    "%s is late: the other ranks wait for it in collectives for %s",
+                    gpu_process_label(late), share_phrase(summary, share));
+    finding->recoverable_ns = share_recoverable_ns(summary, share);
+    if (is_once)
+        finding_note(finding, "most of that is a single wait of %s",
+                     figure_duration(collectives->longest_delay_ns).text);
+    else
+        finding_note(finding, "it came last to %s of %s collectives",
+                     figure_count(collectives->came_last).text,
+                     figure_count(summary->matched_collectives).text);
+    finding_note(finding, "it is pid %u on %s", late->source.process->pid,
+                 late->source.process->host);
+    lateness_explain(finding, summary, late);
+}
+
+static bool library_serves_gpu(const char *soname)
+{
+    static const char *const PREFIXES[] = {"libcu",  "libnv",      "libnccl",   "libtorch",
+                                           "libmpi", "libibverbs", "libfabric", "libucp"};
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+        if (text_starts_with(soname, PREFIXES[i]) && !text_starts_with(soname, "libcurl"))
+            return true;
+    return false;
+}
+
+static uint64_t object_build(const struct object *object)
+{
+    return object->linkage.build_id ? hash_text(0, object->linkage.build_id)
+                                    : object->identity.size;
+}
+
+static void copy_show(struct finding *finding, const struct gpu_process *gpu,
+                      const struct object *object)
+{
+    const struct process *process = gpu->source.process;
+    const char *path = object_tidy_path(process, object);
+    char *package = package_label(machine_package(process->machine, path));
+    finding_evidence(finding, gpu_process_label(gpu), process->host, path, package);
+}
+
+struct first_copy {
+    const struct gpu_process *gpu;
+    const struct object *object;
+    bool reported;
+};
+
+static void difference_report(finding_list *findings, struct first_copy *first,
+                              const struct gpu_process *gpu, const struct object *object)
+{
+    first->reported = true;
+    struct finding *finding =
+        finding_add(findings, "ranks-differ", SEVERITY_WARNING,
+                    "the ranks loaded different builds of %s", object->linkage.soname);
+    copy_show(finding, first->gpu, first->object);
+    copy_show(finding, gpu, object);
+    finding->library = object_tidy_path(gpu->source.process, object);
+    finding_advise(finding,
+                   "give every rank the same environment; `gputrace why %s` says how each "
+                   "found its copy",
+                   object->linkage.soname);
+}
+
+static void difference_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    struct map first_of = {0}; // by SONAME
+    struct map known_builds = {0};
+    list_each(gpu, &summary->processes) {
+        list_each(item, &gpu->source.process->objects) {
+            const struct object *object = *item;
+            if (gpu->source.rank < 0 || !object || !object->linkage.soname ||
+                !library_serves_gpu(object->linkage.soname))
+                continue;
+            uint64_t name = hash_text(0, object->linkage.soname);
+            uint64_t build = hash_mix(name, object_build(object));
+            struct first_copy *first = map_pointer(&first_of, name);
+            if (!first)
+                map_set_pointer(
+                    &first_of, name,
+                    first = memory_copy(&(struct first_copy){gpu, object, false}, sizeof *first));
+            if (first->gpu->source.rank == gpu->source.rank)
+                map_set(&known_builds, build, true);
+            else if (!first->reported && !map_get(&known_builds, build))
+                difference_report(findings, first, gpu, object);
+        }
+    }
+    map_free_values(&first_of);
+    map_free(&known_builds);
+}
+
+void gpu_ranks_check(const struct gpu_summary *summary, finding_list *findings)
+{
+    late_check(summary, findings);
+    difference_check(summary, findings);
+}

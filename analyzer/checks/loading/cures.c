@@ -1,0 +1,224 @@
+#include "analyzer/checks/loading/cures.h"
+
+#include "analyzer/base/strings.h"
+#include "analyzer/checks/loading/blame.h"
+#include "analyzer/checks/loading/releases.h"
+#include "analyzer/fix/copies.h"
+#include "analyzer/system/files.h"
+
+// A healthy framework may probe for dozens of libraries, and each cure costs replays.
+#define NOTES_CURED_MAX 6
+
+// NULL where nothing ran.
+static const char *run_of(const struct plan *plan)
+{
+    return plan->process ? plan->process->run : NULL;
+}
+
+static bool is_in_run(const struct target *target, const char *run)
+{
+    return text_equal(run_of(target->linker->plan), run);
+}
+
+static const char *cause_run(const struct cause *cause)
+{
+    return run_of(cause->targets.items[0].linker->plan);
+}
+
+static void cause_offer(struct solver *solver, const struct cause *cause, const char *run)
+{
+    list_each(target, &cause->targets) {
+        if (!is_in_run(target, run))
+            continue;
+        const struct problem *problem = &target->problem;
+        solver_add_plan(solver, target->linker->plan);
+        if (cause->judgement.severity == SEVERITY_ERROR)
+            list_push(&solver->errors, *target);
+        const char *file =
+            problem->library ? machine_file(target->linker->machine, problem->library)->real : NULL;
+        if (file && target == cause->targets.items &&
+            (problem->kind == PROBLEM_UNWANTED || problem->kind == PROBLEM_STATIC_TLS))
+            list_push(&solver->objections, (struct objection){problem->kind, file});
+    }
+}
+
+static struct solver solver_for(const struct diagnosis *diagnosis, const char *run)
+{
+    struct solver solver = {0};
+    for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
+        list_each(cause, &diagnosis->causes)
+            if ((int)(*cause)->judgement.severity == severity)
+                cause_offer(&solver, *cause, run);
+    list_each(linker, &diagnosis->linkers) {
+        if (!text_equal(run_of((*linker)->plan), run))
+            continue;
+        if (!solver.root)
+            solver.root = (*linker)->plan;
+        solver_add_plan(&solver, (*linker)->plan);
+    }
+    return solver;
+}
+
+// NULL unless its gravest target is cured. The others are cured where they can be.
+static struct trial *cause_cure(struct solver *solver, struct trial *from,
+                                const struct cause *cause, const char *run)
+{
+    struct trial *trial = NULL;
+    list_each(target, &cause->targets) {
+        if (!is_in_run(target, run))
+            continue;
+        struct trial *next = solver_cure(solver, trial ? trial : from, target);
+        if (!next && !trial)
+            return NULL;
+        trial = next ? next : trial;
+    }
+    return trial;
+}
+
+static bool errors_are_gone(const struct solver *solver, const struct trial *trial)
+{
+    list_each(error, &solver->errors)
+        if (error->load->request.origin == ORIGIN_MADE && !trial_loads(solver, trial, error))
+            return false;
+    return true;
+}
+
+static struct fix trial_fix(const struct solver *solver, const struct trial *trial)
+{
+    struct fix fix = change_fix(&trial->change);
+    fix.verified = VERIFIED_BY_REPLAY;
+    fix.summary =
+        errors_are_gone(solver, trial)
+            ? text_format("%s (replayed: %zu libraries then load, and nothing breaks)", fix.steps,
+                          trial_count_libraries(trial))
+            : text_format("%s (replayed: nothing breaks, but another error remains)", fix.steps);
+    return fix;
+}
+
+static void fix_put_first(struct finding *finding, struct fix fix)
+{
+    list_push(&finding->fixes, fix);
+    memmove(finding->fixes.items + 1, finding->fixes.items,
+            (finding->fixes.count - 1) * sizeof fix);
+    finding->fixes.items[0] = fix;
+}
+
+static void finding_cure(struct solver *solver, const struct cause *cause, const char *run)
+{
+    const struct trial *trial = cause_cure(solver, NULL, cause, run);
+    const struct target *target = &cause->targets.items[0];
+    const struct machine *machine = target->linker->machine;
+    if (trial)
+        fix_put_first(cause->finding, trial_fix(solver, trial));
+    else if (target->problem.is_stale)
+        finding_note(cause->finding,
+                     "the files no longer show this, so no fix was checked: run the command again");
+    else if (solver->obstacle)
+        finding_note(cause->finding, "%s", solver->obstacle);
+    else if (cause->judgement.severity == SEVERITY_ERROR &&
+             (machine->is_here || machine->is_sealed) &&
+             !text_equal(cause->finding->code, "glibc-too-old"))
+        finding_note(cause->finding,
+                     "no change of LD_LIBRARY_PATH or LD_PRELOAD was found that cures this");
+}
+
+static struct fix *errors_cure(const struct diagnosis *diagnosis, struct solver *solver,
+                               const char *run)
+{
+    struct trial *combined = NULL;
+    list_each(cause, &diagnosis->causes) {
+        struct trial *next = (*cause)->judgement.severity == SEVERITY_ERROR
+                                 ? cause_cure(solver, combined, *cause, run)
+                                 : NULL;
+        combined = next ? next : combined;
+    }
+    if (!combined)
+        return NULL;
+    struct fix fix = trial_fix(solver, combined);
+    return memory_copy(&fix, sizeof fix);
+}
+
+// A healthy program's probe for an optional extra needs no fix.
+static bool note_deserves_cure(const struct target *target)
+{
+    const struct process *process = target->linker->plan->process;
+    bool matters = process && (process_failed(process) || target->load->added.count ||
+                               cuda_library_is_known(target->load->request.name));
+    return matters && copies_exist(target->linker, &target->problem);
+}
+
+static struct fix *run_cure(const struct diagnosis *diagnosis, const char *run)
+{
+    struct solver solver = solver_for(diagnosis, run);
+    size_t notes = 0;
+    list_each(cause, &diagnosis->causes) {
+        bool is_note = (*cause)->judgement.severity == SEVERITY_NOTE;
+        if (text_equal(cause_run(*cause), run) &&
+            (!is_note ||
+             (note_deserves_cure(&(*cause)->targets.items[0]) && notes++ < NOTES_CURED_MAX)))
+            finding_cure(&solver, *cause, run);
+    }
+    return errors_cure(diagnosis, &solver, run);
+}
+
+// A rerun's own fix, which may be NULL, comes on top of the one that it ran under.
+static struct fix *fix_on_top(const struct run *run, const struct fix *further)
+{
+    struct fix *fix = NEW(struct fix);
+    if (further)
+        *fix = *further;
+    fix->steps =
+        further ? text_format("%s; %s", run->fix_summary, further->steps) : run->fix_summary;
+    fix->summary = further ? text_format("%s; %s", run->fix_summary, further->summary)
+                           : text_format("%s (run again: the command then %s)", fix->steps,
+                                         run->wait_status ? "got further, but failed" : "worked");
+    fix->verified = run->wait_status ? VERIFIED_BY_REPLAY : VERIFIED_BY_RERUN;
+    fix->commands = strings_copy(&run->fix_commands);
+    fix->env = (__typeof__(fix->env)){0};
+    list_each(variable, &run->fix_env)
+        fix_set(fix, variable->name, variable->value);
+    if (!further)
+        return fix;
+    list_each(command, &further->commands)
+        list_push(&fix->commands, *command);
+    list_each(variable, &further->env)
+        fix_set(fix, variable->name, variable->value);
+    return fix;
+}
+
+// Each run's own fix assumed the fixes before it, so all errors get the one that holds them all.
+static void reruns_unify(struct diagnosis *diagnosis, const struct run *last)
+{
+    struct report *report = diagnosis->report;
+    report->fix = fix_on_top(last, report->fix);
+    list_each(item, &diagnosis->causes) {
+        struct finding *finding = (*item)->finding;
+        if (finding->severity == SEVERITY_ERROR && finding->fixes.count &&
+            finding->fixes.items[0].verified)
+            finding->fixes.items[0] = *report->fix;
+    }
+}
+
+void cures_find(struct diagnosis *diagnosis)
+{
+    struct report *report = diagnosis->report;
+    const struct run *last = report->recording ? recording_last_run(report->recording) : NULL;
+    bool is_rerun = last && last->repeats;
+    string_list runs = {0};
+    list_each(cause, &diagnosis->causes)
+        list_each(target, &(*cause)->targets)
+            strings_add(&runs, run_of(target->linker->plan));
+    list_each(run, &runs) {
+        struct fix *fix = run_cure(diagnosis, *run);
+        if (fix && (!is_rerun || text_equal(*run, last->command.run)))
+            report->fix = fix;
+    }
+    list_free(&runs);
+    list_each(cause, &diagnosis->causes)
+        list_each(target, &(*cause)->targets)
+            report->failed_of_load |=
+                (*cause)->judgement.is_fatal && last && is_in_run(target, last->command.run);
+    report->fix_is_untried = report->fix;
+    if (is_rerun)
+        reruns_unify(diagnosis, last);
+}

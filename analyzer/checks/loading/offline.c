@@ -1,0 +1,278 @@
+// Without a run it is not known what the program would have loaded first, nor which of a package's
+// modules are optional. So in an environment only what nothing could excuse is an error.
+#include "analyzer/checks/loading/offline.h"
+
+#include <dlfcn.h>
+
+#include "analyzer/base/path.h"
+#include "analyzer/base/strings.h"
+#include "analyzer/checks/loading/diagnosis.h"
+#include "analyzer/checks/loading/symbols.h"
+#include "analyzer/fix/ahead.h"
+#include "analyzer/loader/python.h"
+#include "analyzer/loader/search.h"
+#include "analyzer/loader/soname.h"
+#include "analyzer/system/files.h"
+
+#define PRELOADING_MAX_ROUNDS 32
+
+static struct diagnosis *diagnosis_new(const char *subject)
+{
+    struct diagnosis *diagnosis = NEW(struct diagnosis);
+    diagnosis->report = NEW(struct report);
+    diagnosis->report->subject = subject;
+    return diagnosis;
+}
+
+static struct report *diagnosis_finish(struct diagnosis *diagnosis)
+{
+    diagnosis_conclude(diagnosis);
+    findings_sort(&diagnosis->report->findings);
+    return diagnosis->report;
+}
+
+static struct plan *plan_for(const struct offline *offline, const char *executable)
+{
+    const struct process *self = offline->self;
+    struct plan *plan =
+        plan_new(offline->machine, executable, self->directory, plan_variables_of(self));
+    plan->settings = self;
+    return plan;
+}
+
+static struct linker *replay(const struct plan *plan)
+{
+    return linker_replay(plan, (struct conditions){.variables = plan->variables});
+}
+
+// The program that loads a library may supply its symbols, but not under a version or another
+// signature.
+static bool is_inexcusable(const struct target *target)
+{
+    const struct problem *problem = &target->problem;
+    if (problem->kind != PROBLEM_SYMBOL)
+        return problem->kind != PROBLEM_MISSING;
+    return problem->version || near_miss_find(target).symbol;
+}
+
+static bool is_pythons(const struct problem *problem)
+{
+    return problem->kind == PROBLEM_SYMBOL &&
+           (text_starts_with(problem->symbol, "Py") || text_starts_with(problem->symbol, "_Py"));
+}
+
+static const char *python_of(struct machine *machine, const char *prefix)
+{
+    static const char *const NAMES[] = {"bin/python", "bin/python3"};
+    for (size_t i = 0; prefix && i < COUNT_OF(NAMES); i++) {
+        const char *python = machine_file(machine, path_join(prefix, NAMES[i]))->real;
+        if (python && machine_elf(machine, python)->interpreter)
+            return python;
+    }
+    return NULL;
+}
+
+static bool file_is_usable(struct machine *machine, const char *path, struct error *err)
+{
+    const struct file_facts *file = machine_file(machine, path);
+    if (file->error && !(file->link && strstr(path, ".so")))
+        return error_set(err, "cannot read %s: %s", path, strerror(file->error));
+    if (machine_elf(machine, path)->state != ELF_SOUND && !strstr(path_base(path), ".so"))
+        return error_set(err,
+                         "%s %s; `check` takes a program, a library or an environment. For "
+                         "a script, use `gputrace run`",
+                         path, search_fault(machine, path));
+    return true;
+}
+
+static void linker_note(struct diagnosis *diagnosis, struct linker *linker)
+{
+    list_push(&diagnosis->linkers, linker);
+    check_mixtures(diagnosis, linker);
+    check_settings(diagnosis, linker);
+}
+
+// A function that is bound lazily fails only if it is called, and libraries leave some for a
+// plug-in to define.
+static bool is_harmless(const struct target *target)
+{
+    return target->load->succeeded && !is_inexcusable(target) &&
+           !text_equal(target->problem.requester, target->linker->plan->executable);
+}
+
+static void file_judge(struct diagnosis *diagnosis, struct target target)
+{
+    bool is_sure = target.linker->plan->executable || target.problem.kind != PROBLEM_SYMBOL ||
+                   is_inexcusable(&target);
+    if (is_harmless(&target) || (!is_sure && is_pythons(&target.problem)))
+        return;
+    diagnosis_add(diagnosis, target,
+                  (struct judgement){is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, false});
+    if (!is_sure)
+        diagnosis_caveat(
+            diagnosis,
+            "the program that loads this library may define symbols for it: name it with --host");
+}
+
+struct report *check_file(const struct offline *offline, const char *path, struct error *err)
+{
+    struct machine *machine = offline->machine;
+    if (!file_is_usable(machine, path, err) ||
+        (offline->host && !file_is_usable(machine, offline->host, err)))
+        return NULL;
+    const struct elf_file *elf = machine_elf(machine, path);
+    struct diagnosis *diagnosis = diagnosis_new(path);
+    bool is_program = elf->is_program || (elf->interpreter && !strstr(path_base(path), ".so"));
+    if (is_program && !elf->interpreter) {
+        diagnosis->report->libraries = 1;
+        return diagnosis->report; // it is static
+    }
+    const char *host = offline->host;
+    if (!host && python_site(path))
+        host = python_of(machine, environment_of(machine, path));
+    struct plan *plan = plan_for(offline, is_program ? path : host);
+    plan->calls_everything = is_program;
+    if (!is_program)
+        plan_add_import(plan, path, ORIGIN_MADE);
+    struct linker *linker = replay(plan);
+    list_each(load, &linker->loads)
+        list_each(problem, &(*load)->problems)
+            file_judge(diagnosis, (struct target){linker, *load, *problem});
+    linker_note(diagnosis, linker);
+    diagnosis->report->libraries = linker->objects.count - !plan->executable;
+    return diagnosis_finish(diagnosis);
+}
+
+static const char *file_named(const string_list *files, const char *name)
+{
+    list_each(file, files)
+        if (text_equal(path_base(*file), name))
+            return *file;
+    return NULL;
+}
+
+// Packages open what they need from other wheels by its path, before they import their modules.
+static bool preloads_add(const struct linker *linker, const string_list *files,
+                         string_list *preloads)
+{
+    bool added = false;
+    list_each(load, &linker->loads) {
+        list_each(problem, &(*load)->problems) {
+            const char *file =
+                problem->kind == PROBLEM_MISSING ? file_named(files, problem->name) : NULL;
+            added |= file && strings_add(preloads, file);
+        }
+    }
+    return added;
+}
+
+static struct linker *package_replay(const struct offline *offline, const char *python,
+                                     const char *package, const string_list *files)
+{
+    string_list preloads = {0};
+    for (int round = 0;; round++) {
+        struct plan *plan = plan_for(offline, python);
+        for (size_t i = preloads.count; i--;) {
+            plan_add_import(plan, preloads.items[i], ORIGIN_UNSEEN);
+            plan->requests.items[plan->requests.count - 1].flags = RTLD_LAZY | RTLD_GLOBAL;
+        }
+        if (text_ends_with(package, ".so"))
+            plan_add_import(plan, package, ORIGIN_MADE);
+        else
+            plan_add_package(plan, package, ORIGIN_MADE, false);
+        struct linker *linker = replay(plan);
+        if (round == PRELOADING_MAX_ROUNDS || !preloads_add(linker, files, &preloads)) {
+            list_free(&preloads);
+            return linker;
+        }
+        linker_free(linker);
+    }
+}
+
+static void package_judge(struct diagnosis *diagnosis, struct linker *linker,
+                          const string_list *files)
+{
+    bool any_module_loads = false;
+    list_each(load, &linker->loads)
+        any_module_loads |=
+            (*load)->index && (*load)->request.origin == ORIGIN_MADE && (*load)->succeeded;
+    list_each(load, &linker->loads) {
+        if (!(*load)->index || (*load)->request.origin != ORIGIN_MADE)
+            continue;
+        list_each(problem, &(*load)->problems) {
+            struct target target = {linker, *load, *problem};
+            // An image is built where there is no driver, and gets one when it runs.
+            bool is_excused = problem->kind == PROBLEM_MISSING &&
+                              (soname_is_driver(problem->name) || file_named(files, problem->name));
+            bool is_error = is_inexcusable(&target) ||
+                            (!any_module_loads && !is_excused && python_imports(*load));
+            if (is_error || problem->kind == PROBLEM_MISSING)
+                diagnosis_add(diagnosis, target,
+                              (struct judgement){is_error ? SEVERITY_ERROR : SEVERITY_NOTE, false});
+        }
+    }
+}
+
+static void site_check(struct diagnosis *diagnosis, const struct offline *offline,
+                       const char *python, const char *site)
+{
+    const string_list *files = machine_libraries(offline->machine, site);
+    string_list packages = {0};
+    list_each(file, files)
+        if (soname_is_importable(*file))
+            strings_add(&packages, python_package(offline->machine, *file));
+    list_each(package, &packages) {
+        struct linker *linker = package_replay(offline, python, *package, files);
+        package_judge(diagnosis, linker, files);
+        linker_note(diagnosis, linker);
+    }
+    diagnosis->report->libraries += files->count;
+    list_free(&packages);
+}
+
+static void program_check(struct diagnosis *diagnosis, const struct offline *offline,
+                          const char *path)
+{
+    struct linker *linker = replay(plan_for(offline, path));
+    const struct load *start = linker->loads.items[0];
+    diagnosis->report->libraries++;
+    if (!start->problems.count) {
+        linker_free(linker);
+        return;
+    }
+    list_push(&diagnosis->linkers, linker);
+    list_each(problem, &start->problems) {
+        bool needs_driver =
+            problem->kind == PROBLEM_MISSING &&
+            (soname_is_driver(problem->name) || text_starts_with(problem->name, "libnvidia-"));
+        diagnosis_add(diagnosis, (struct target){linker, start, *problem},
+                      (struct judgement){needs_driver ? SEVERITY_NOTE : SEVERITY_ERROR, false});
+    }
+}
+
+struct report *check_environment(const struct offline *offline, const char *prefix,
+                                 struct error *err)
+{
+    struct machine *machine = offline->machine;
+    struct diagnosis *diagnosis = diagnosis_new(prefix);
+    const char *python = offline->host ? offline->host : python_of(machine, prefix);
+    string_list seen = {0};
+    list_each(path, machine_glob(machine, prefix, "bin/*")) {
+        const char *real = machine_file(machine, *path)->real;
+        if (real && machine_elf(machine, real)->interpreter && strings_add(&seen, real))
+            program_check(diagnosis, offline, real);
+    }
+    list_each(site, machine_glob(machine, prefix, "lib*/python3*/*-packages")) {
+        const char *real = machine_file(machine, *site)->real;
+        if (python && real && strings_add(&seen, real))
+            site_check(diagnosis, offline, python, real);
+    }
+    list_free(&seen);
+    if (diagnosis->report->libraries)
+        return diagnosis_finish(diagnosis);
+    error_set(err,
+              "%s is no conda or virtual environment: it has no program in bin/. For a trace, use "
+              "`gputrace report`",
+              prefix);
+    return NULL;
+}

@@ -1,0 +1,59 @@
+#include "analyzer/cli/support/look.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analyzer/base/clock.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/cli/support/command.h"
+
+static sigset_t held_signals;
+
+int look_at(const char *path, int (*look)(struct recording *recording, const void *context),
+            const void *context)
+{
+    fflush(stdout);
+    signal(SIGCHLD, SIG_DFL);
+    pid_t child = fork();
+    if (child == 0) {
+        static struct recording recording;
+        command_open(path, &recording);
+        int result = look(&recording, context);
+        if (fflush(stdout) != 0 || ferror(stdout))
+            command_fail("cannot write the output: %s", strerror(errno));
+        _exit(result);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        command_fail("cannot start a process to read the trace: %s", strerror(errno));
+    if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
+        command_fail("reading %s ended with: %s", path, strsignal(WTERMSIG(status)));
+    if (WIFSIGNALED(status) || WEXITSTATUS(status) == EXIT_UNUSABLE)
+        exit(EXIT_UNUSABLE);
+    return WEXITSTATUS(status);
+}
+
+void look_hold_signals(void)
+{
+    sigemptyset(&held_signals);
+    sigaddset(&held_signals, SIGINT);
+    sigaddset(&held_signals, SIGTERM);
+    sigaddset(&held_signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &held_signals, NULL);
+}
+
+int look_pause(uint64_t duration_ns)
+{
+    uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + duration_ns;
+    for (uint64_t left_ns; (left_ns = excess(end_ns, clock_ns(CLOCK_MONOTONIC)));) {
+        struct timespec left = {(time_t)(left_ns / SECOND_NS), (long)(left_ns % SECOND_NS)};
+        int number = sigtimedwait(&held_signals, NULL, &left);
+        if (number > 0)
+            return number;
+    }
+    return 0;
+}

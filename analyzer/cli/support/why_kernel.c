@@ -1,0 +1,111 @@
+#include "analyzer/cli/support/why_kernel.h"
+
+#include "analyzer/base/path.h"
+#include "analyzer/base/text.h"
+#include "analyzer/loader/follow.h"
+#include "analyzer/model/names.h"
+#include "analyzer/render/gpu/report.h"
+#include "analyzer/render/gpu/why.h"
+#include "analyzer/render/loading/why.h"
+#include "analyzer/render/terminal.h"
+
+#define OTHERS_SHOWN 10
+
+bool recording_has_kernel(const struct recording *recording, const char *name)
+{
+    struct map tried = {0};
+    bool found = false;
+    list_each(process, &recording->processes) {
+        list_each(code, &(*process)->kernels) {
+            uint64_t key = *code && !found ? hash_text(0, (*code)->name) : 0;
+            if (!key || map_get(&tried, key))
+                continue;
+            map_set(&tried, key, true);
+            char *full_name = name_demangle((*code)->name);
+            char *short_name = kernel_short_name(full_name);
+            found = text_equal(short_name, name);
+            free(short_name);
+            free(full_name);
+        }
+    }
+    map_free(&tried);
+    return found;
+}
+
+// How the loader came to choose the file that holds the kernel's code.
+static json_t *library_searches(const struct kernel *kernel)
+{
+    json_t *searches = json_array();
+    const struct object *object = kernel->code && !kernel->code->file ? kernel->code->object : NULL;
+    if (!object || object->flags & OBJECT_EXECUTABLE)
+        return searches;
+    struct linker *linker = linker_follow(kernel->process);
+    why_library(searches, linker, path_base(object->path), WHY_EXACT);
+    linker_free(linker);
+    return searches;
+}
+
+static kernel_list kernels_matching(const struct gpu_summary *summary, const char *name)
+{
+    kernel_list matches = {0};
+    list_each(kernel, &summary->kernels)
+        if (text_equal((*kernel)->short_name, name))
+            list_push(&matches, *kernel);
+    if (matches.count)
+        return matches;
+    list_each(kernel, &summary->kernels)
+        if (gpu_filter_matches_name(&(struct gpu_filter){.name = name}, (*kernel)->mangled))
+            list_push(&matches, *kernel);
+    return matches;
+}
+
+static void choice_print(const struct kernel *kernel)
+{
+    json_t *searches = library_searches(kernel);
+    const json_t *search = json_array_get(searches, 0);
+    if (search && why_text(search, "rule", NULL)) {
+        putchar('\n');
+        terminal_line(stdout, "The loader chose its library by the rule %s, when %s asked for it.",
+                      why_text(search, "rule", ""),
+                      path_base(why_text(search, "requester", "the program")));
+        terminal_line(stdout, "`gputrace why %s` shows the whole search.",
+                      path_base(kernel->library));
+    }
+    json_decref(searches);
+}
+
+static void matches_print(const struct gpu_summary *summary, const kernel_list *matches)
+{
+    terminal_line(stdout, "Trace %s", summary->recording->trace.path);
+    kernel_why_print(stdout, summary, matches->items[0]);
+    choice_print(matches->items[0]);
+    if (matches->count > 1) {
+        putchar('\n');
+        terminal_line(stdout,
+                      "That is the hottest of %zu kernels that match. Next come:", matches->count);
+    }
+    for (size_t i = 1; i < matches->count && i <= OTHERS_SHOWN; i++)
+        terminal_line(stdout, "  %s", matches->items[i]->short_name);
+    gpu_caveats_print(stdout, summary);
+}
+
+bool why_kernel(struct recording *recording, const char *name, bool as_json)
+{
+    const struct gpu_summary *summary = gpu_summarize(recording, NULL);
+    kernel_list matches = kernels_matching(summary, name);
+    if (!matches.count)
+        return false;
+    if (as_json) {
+        json_t *document = gpu_document_json(summary);
+        json_t *kernels = json_array();
+        list_each(kernel, &matches)
+            json_array_append_new(kernels, kernel_why_json(summary, *kernel));
+        json_object_set_new(document, "kernels", kernels);
+        json_object_set_new(document, "searches", library_searches(matches.items[0]));
+        json_print(stdout, document);
+    } else {
+        matches_print(summary, &matches);
+    }
+    list_free(&matches);
+    return true;
+}

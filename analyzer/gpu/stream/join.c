@@ -1,0 +1,334 @@
+#include "analyzer/gpu/stream/join.h"
+
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
+#include "analyzer/gpu/stream/captures.h"
+#include "analyzer/gpu/stream/ranges.h"
+#include "analyzer/gpu/stream/resume.h"
+#include "analyzer/gpu/stream/window.h"
+
+// Releasing after every event would find little to release.
+#define RELEASE_INTERVAL 64
+
+enum {
+    NAME_REJECTED = 1,
+    NAME_SELECTED = 2,
+};
+
+struct join {
+    const struct gpu_source *source;
+    const struct join_consumer *consumer;
+    struct resumption resumed;
+    bool has_unknown_launches;
+    // As events enter the window:
+    struct stepper stepper;
+    bool sampled;
+    enum confirmation absent;
+    size_t timing_changes_seen;
+    uint64_t events_seen;
+    struct window window;
+    // As they leave it:
+    uint64_t first_joined_ns;
+    struct moment moment;
+    struct ranges ranges;
+    struct captures captures;
+    struct map name_hash; // by a string's address
+    struct map name_verdict;
+    struct map records_owed; // by name
+};
+
+static const struct kernel_code *launch_code(const struct join *join, const struct event *event)
+{
+    return event && event->kind == EVENT_LAUNCH
+               ? NUMBERED(&join->source->process->kernels, event->launch.kernel)
+               : NULL;
+}
+
+// NULL unless the event is a kernel or its launch.
+static const char *kernel_name(const struct join *join, const struct event *event)
+{
+    if (event->kind != EVENT_KERNEL && event->kind != EVENT_LAUNCH)
+        return NULL;
+    const struct kernel_code *code = launch_code(join, event);
+    const char *name = event->kind == EVENT_KERNEL
+                           ? process_string(join->source->process, event->kernel.name)
+                       : code ? code->name
+                              : NULL;
+    return name ? name : "?";
+}
+
+static uint64_t event_name(void *context, const struct event *event)
+{
+    struct join *join = context;
+    const char *name = kernel_name(join, event);
+    if (!name)
+        return event_kind_is_call(event->kind) ? call_device_kind(event) : event->kind;
+    uint64_t hash = map_get(&join->name_hash, (uintptr_t)name);
+    if (!hash)
+        map_set(&join->name_hash, (uintptr_t)name, hash = hash_text(0, name));
+    return hash;
+}
+
+static bool time_is_selected(const struct join *join, uint64_t time_ns)
+{
+    return time_ns >= MAX(join->source->from_ns, join->resumed.start_ns) &&
+           time_ns < join->source->to_ns;
+}
+
+static bool name_is_selected(struct join *join, const char *name)
+{
+    uint64_t verdict = name ? map_get(&join->name_verdict, (uintptr_t)name) : NAME_REJECTED;
+    if (!verdict) {
+        verdict =
+            gpu_filter_matches_name(join->source->filter, name) ? NAME_SELECTED : NAME_REJECTED;
+        map_set(&join->name_verdict, (uintptr_t)name, verdict);
+    }
+    return verdict == NAME_SELECTED;
+}
+
+static bool device_is_selected(const struct join *join, const struct event *ran)
+{
+    const struct process *process = join->source->process;
+    // A launch does not say its device, so without a record it is known only if there is one.
+    uint32_t device = join->source->filter->device;
+    return ran ? ran->ran.device == device
+               : process->devices.count == 1 && process->devices.items[0].ordinal == device;
+}
+
+// A record that comes after the window gave up on it must not count its launch a second time.
+static bool activity_is_repeat(struct join *join, const struct activity *activity)
+{
+    if (activity->call && activity->confirmation != RAN_UNCONFIRMED)
+        return false;
+    uint64_t name = activity->name ? hash_text(0, activity->name) : activity->kind;
+    uint64_t owed = map_get(&join->records_owed, name);
+    if (activity->call || owed)
+        map_set(&join->records_owed, name, activity->call ? owed + 1 : owed - 1);
+    return !activity->call && owed;
+}
+
+static void activity_emit(struct join *join, struct activity activity, const char *captured_range)
+{
+    const struct gpu_filter *filter = join->source->filter;
+    const struct event *described = activity.ran ? activity.ran : activity.origin;
+    activity.kind = activity.ran      ? activity.ran->kind
+                    : activity.origin ? call_device_kind(activity.origin)
+                                      : EVENT_GRAPH_LAUNCH;
+    activity.name = described ? kernel_name(join, described) : NULL;
+    activity.code = activity.name ? launch_code(join, activity.origin) : NULL;
+    if (activity_is_repeat(join, &activity))
+        return;
+    struct moment moment = join->moment;
+    if (captured_range)
+        moment.range = captured_range;
+    moment.selected = moment.selected && (!filter->name || name_is_selected(join, activity.name)) &&
+                      (!filter->by_device || device_is_selected(join, activity.ran));
+    if (join->consumer->activity && (moment.selected || join->consumer->wants_unselected))
+        join->consumer->activity(&activity, &moment, join->consumer->context);
+}
+
+static void graph_emit(struct join *join, const struct window_entry *entry,
+                       const record_list *records)
+{
+    const struct event *call = &entry->event;
+    struct capture *capture = captures_find(&join->captures, call->graph_launch.source);
+    if (!capture && !records->count)
+        activity_emit(join, (struct activity){.confirmation = entry->absent, .call = call}, NULL);
+    if (capture)
+        capture_begin_replay(capture);
+    list_each(ran, records) {
+        const struct captured_call *node =
+            capture ? capture_claim(capture, (*ran)->ran.graph_node, event_name(join, *ran)) : NULL;
+        activity_emit(
+            join,
+            (struct activity){.ran = *ran, .call = call, .origin = node ? &node->event : NULL},
+            node ? node->range : NULL);
+    }
+    // With as many records as calls, an unclaimed call was replaced by an update, and did not run.
+    if (!capture || records->count >= capture->calls.count)
+        return;
+    list_each(node, &capture->calls)
+        if (node->replay != capture->replay)
+            activity_emit(join,
+                          (struct activity){
+                              .confirmation = entry->absent, .call = call, .origin = &node->event},
+                          node->range);
+}
+
+static void moment_select(struct join *join, uint64_t time_ns)
+{
+    const struct gpu_filter *filter = join->source->filter;
+    uint64_t step = join->moment.step;
+    join->moment.selected =
+        time_is_selected(join, time_ns) &&
+        (!filter->by_step || (step >= filter->first_step && step <= filter->last_step));
+}
+
+static void moment_advance(struct join *join, const struct window_entry *entry)
+{
+    const struct event *event = &entry->event;
+    if (entry->begins_step) {
+        join->moment.step++;
+        join->moment.phase = entry->phase;
+        join->moment.step_start_ns = event->time_ns;
+    }
+    if (event->kind == EVENT_RANGE)
+        ranges_apply(&join->ranges, &event->range);
+    join->moment.range =
+        event_kind_is_call(event->kind) ? ranges_current(&join->ranges, event->call.thread) : NULL;
+    moment_select(join, event->time_ns);
+}
+
+static void tally_emit(struct join *join, uint64_t kernel, uint64_t count)
+{
+    const struct kernel_code *code = NUMBERED(&join->source->process->kernels, kernel);
+    join->has_unknown_launches |= !code;
+    if (code && code->name && join->consumer->earlier_launches)
+        join->consumer->earlier_launches(code->name, count, join->consumer->context);
+}
+
+static void tally_expand(struct join *join, const struct event_tally *tally)
+{
+    const struct capture *capture = captures_find(&join->captures, tally->capture);
+    if (!capture) {
+        tally_emit(join, tally->kernel, tally->count);
+        return;
+    }
+    list_each(node, &capture->calls)
+        if (node->event.kind == EVENT_LAUNCH)
+            tally_emit(join, node->event.launch.kernel, tally->count);
+}
+
+static void entry_emit(void *context, const struct window_entry *entry, const record_list *records)
+{
+    struct join *join = context;
+    if (!entry) {
+        join->moment.range = NULL;
+        list_each(ran, records) {
+            // The launch was among the events that were passed over, and is in a tally.
+            if (join->resumed.start_ns &&
+                (!join->first_joined_ns || (*ran)->time_ns < join->first_joined_ns))
+                continue;
+            moment_select(join, (*ran)->time_ns);
+            activity_emit(join, (struct activity){.ran = *ran}, NULL);
+        }
+        return;
+    }
+    const struct event *event = &entry->event;
+    if (event->kind == EVENT_TALLY) {
+        tally_expand(join, &event->tally);
+        return;
+    }
+    // Records are released by the time they started, so those of earlier launches come for as long
+    // as the device takes to reach the first launch that was read.
+    if (records->count && !join->first_joined_ns)
+        join->first_joined_ns = records->items[0]->time_ns;
+    moment_advance(join, entry);
+    if (join->consumer->event && (join->moment.selected || join->consumer->wants_unselected))
+        join->consumer->event(event, &join->moment, join->consumer->context);
+    if (!event_gives_work(event))
+        return;
+    struct activity activity = {.call = event, .origin = event};
+    if (event->work.capture) {
+        captures_add(&join->captures, event, event_name(join, event), join->moment.range);
+    } else if (event->kind == EVENT_GRAPH_LAUNCH) {
+        graph_emit(join, entry, records);
+    } else if (!records->count) {
+        activity.confirmation = entry->absent;
+        activity_emit(join, activity, NULL);
+    } else {
+        list_each(ran, records) {
+            activity.ran = *ran;
+            activity_emit(join, activity, NULL);
+        }
+    }
+}
+
+// The journal says when timing began and ended; EVENT_TIMING marks the windows within that.
+static void timing_follow(struct join *join, const struct event *event)
+{
+    const struct process *process = join->source->process;
+    while (join->timing_changes_seen < process->timing.count &&
+           process->timing.items[join->timing_changes_seen].time_ns <= event->time_ns) {
+        enum timing_state state = process->timing.items[join->timing_changes_seen++].state;
+        bool in_window = join->absent == RAN_UNCONFIRMED;
+        // Timing that was off until a window opened is a sample like any other.
+        bool precedes_window =
+            state == TIMING_DISABLED && join->timing_changes_seen < process->timing.count &&
+            process->timing.items[join->timing_changes_seen].state == TIMING_SAMPLED;
+        join->sampled = state == TIMING_SAMPLED || precedes_window;
+        join->absent = state == TIMING_ON || (join->sampled && in_window) ? RAN_UNCONFIRMED
+                       : join->sampled                                    ? RAN_OUTSIDE_SAMPLE
+                                                                          : RAN_UNTIMED;
+    }
+    if (event->kind == EVENT_TIMING)
+        join->absent = event->timing.cause != TIMED_NOT ? RAN_UNCONFIRMED
+                       : join->sampled                  ? RAN_OUTSIDE_SAMPLE
+                                                        : RAN_UNTIMED;
+}
+
+// A step's phase is known when it ends, so its entries are held until then.
+static void step_settle(struct join *join, enum step_phase phase)
+{
+    struct window *window = &join->window;
+    if (window->held_from != UINT64_MAX && window->held_from >= window->entries.head)
+        queue_at(&window->entries, window->held_from)->phase = (uint8_t)phase;
+}
+
+static void host_event_add(struct join *join, const struct event *event)
+{
+    timing_follow(join, event);
+    struct window_entry *entry = window_add_host(&join->window, event, join->absent);
+    enum step_phase ended;
+    if (!time_is_selected(join, event->time_ns) || !stepper_next(&join->stepper, event, &ended))
+        return;
+    step_settle(join, ended);
+    entry->begins_step = true;
+    entry->phase = (uint8_t)stepper_phase(&join->stepper);
+    join->window.held_from = join->window.entries.tail - 1;
+}
+
+static void event_add(const struct event *event, void *context)
+{
+    struct join *join = context;
+    if (event->kind == EVENT_CORRELATION || event_kind_ran_on_device(event->kind))
+        window_add_device(&join->window, event);
+    else
+        host_event_add(join, event);
+    if (++join->events_seen % RELEASE_INTERVAL == 0)
+        window_release(&join->window, false);
+}
+
+struct join_result join_run(const struct gpu_source *source, const struct join_consumer *consumer,
+                            struct damage *damage)
+{
+    const struct trace *trace = &source->recording->trace;
+    const char *image = source->process->image;
+    struct frame_span wanted = {events_search(trace, image, source->from_ns).frame,
+                                events_search(trace, image, source->to_ns).frame};
+    struct join join = {
+        .source = source,
+        .consumer = consumer,
+        .stepper = {.process = source->process, .pattern = period_find(source, wanted)},
+        .absent = RAN_UNTIMED,
+        .window = {.release = entry_emit, .name_of = event_name, .context = &join},
+        .ranges = {.process = source->process}};
+    join.moment.phase = stepper_phase(&join.stepper);
+    window_init(&join.window);
+
+    resume_run(source, event_add, &join, &join.resumed, damage);
+    step_settle(&join, PHASE_LAST);
+    window_release(&join.window, true);
+
+    struct join_result result = {join.stepper.pattern, join.window.latest_ns,
+                                 join.resumed.start_ns != 0,
+                                 !join.resumed.has_gaps && !join.has_unknown_launches};
+    window_deinit(&join.window);
+    stepper_deinit(&join.stepper);
+    ranges_deinit(&join.ranges);
+    captures_deinit(&join.captures);
+    map_free(&join.name_hash);
+    map_free(&join.name_verdict);
+    map_free(&join.records_owed);
+    return result;
+}

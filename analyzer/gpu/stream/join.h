@@ -1,0 +1,68 @@
+// One process's CUDA work as a single stream, in bounded memory. Everything that reads events
+// about the GPU builds on this.
+//
+//     gpu_source_list sources = gpu_sources(recording, &filter);
+//     list_each(source, &sources)
+//         join_run(source, &consumer, &recording->damage);
+//
+// Host events come in the order in which they were recorded. Each call that gave the device work
+// is followed at once by its activities: one for a launch, copy or memset, and one for each node of
+// a graph, by start. So activities are in launch order, and none starts before its call does.
+// Pointers to events are valid during the callback only; strings live as long as the recording.
+// Several processes may be joined at once, on threads that have a `damage` each.
+#pragma once
+
+#include "analyzer/gpu/stream/filter.h"
+#include "analyzer/gpu/stream/period.h"
+
+// Where in the program something was launched.
+struct moment {
+    uint64_t step; // counts from the start of the filter's time; 0 before the first, or if none
+    enum step_phase phase;
+    uint64_t step_start_ns;
+    const char *range; // the innermost NVTX range, or NULL
+    bool selected;     // it passes the filter
+};
+
+enum confirmation {
+    RAN_TIMED,
+    RAN_OUTSIDE_SAMPLE, // launched between two windows of timing
+    RAN_UNTIMED,        // timing was off
+    RAN_UNCONFIRMED,    // timing was on, but no record came: it was dropped, or never finished
+};
+
+struct activity {
+    // EVENT_KERNEL, EVENT_COPY or EVENT_MEMSET. EVENT_GRAPH_LAUNCH stands for all the nodes of a
+    // graph that was not timed and whose capture is not known.
+    enum event_kind kind;
+    enum confirmation confirmation;
+    const struct event *ran;  // the device's record; NULL unless RAN_TIMED
+    const struct event *call; // the launch, graph launch, copy or memset; NULL if it was not seen
+    // Where the stack and the arguments are: `call`, or for a node the call that was captured.
+    // NULL if it was not seen.
+    const struct event *origin;
+    const char *name;               // of a kernel, mangled; otherwise NULL
+    const struct kernel_code *code; // may be NULL
+};
+
+// Any function may be NULL.
+struct join_consumer {
+    // Calls, captured ones too, and every other event that is not a device's record or an id.
+    // The filter's name and device do not apply to these.
+    void (*event)(const struct event *event, const struct moment *moment, void *context);
+    void (*activity)(const struct activity *activity, const struct moment *moment, void *context);
+    void *context;
+    bool wants_unselected; // else it gets only what passes the filter
+    // How often a kernel ran in the events that were passed over, or are gone. A name may recur.
+    void (*earlier_launches)(const char *name, uint64_t count, void *context);
+};
+
+struct join_result {
+    struct step_pattern pattern;
+    uint64_t latest_ns;    // the last sign of life
+    bool skipped_events;   // to reach the filter's time quickly, or because they are gone
+    bool counts_are_whole; // each launch since the start was an activity or an earlier launch
+};
+
+struct join_result join_run(const struct gpu_source *source, const struct join_consumer *consumer,
+                            struct damage *damage);

@@ -1,0 +1,411 @@
+#include "analyzer/gpu/stream/period.h"
+
+#include <ctype.h>
+
+#include "analyzer/base/path.h"
+#include "analyzer/base/strings.h"
+#include "analyzer/base/units.h"
+#include "analyzer/gpu/stream/calls.h"
+
+#define SAMPLE_FRAMES 64
+// Distances are counted in calls, and a graph launch stands for many.
+#define GRAPH_WEIGHT 100
+#define MIN_INTERVALS 3
+#define TOLERANCE 0.1
+// The part of all calls that a symbol's even intervals must span. A loop that is entered from two
+// lines shows as two, so less will do for one of many symbols, if there is no other.
+#define MIN_COVERAGE 0.4
+#define MIN_RICH_COVERAGE 0.15
+#define RICH_SUPPORT 8
+#define MIN_RANGE_COVERAGE 0.85
+// The symbols that a period must have, as a part of the best one's. Logging has fewer.
+#define MIN_SUPPORT 0.25
+// Warm-up takes at most a third of the steps. A caching allocator fills up in the first few.
+#define WARM_UP_MOST_PART 3
+#define ALLOCATING_STEPS 3
+
+// Without digits, so that "step 17" and "step 18" are one symbol. The shim writes "step #" once
+// it has seen too many names.
+static uint64_t range_symbol(const char *name)
+{
+    uint64_t hash = EVENT_RANGE;
+    for (; name && *name; name++)
+        if (!isdigit((unsigned char)*name) && *name != '#')
+            hash = hash_mix(hash, (uint8_t)*name);
+    return hash;
+}
+
+// 0 for an event that plays no part.
+static uint64_t event_symbol(const struct process *process, const struct event *event)
+{
+    if (event->kind == EVENT_RANGE)
+        return event->range.action == RANGE_PUSH || event->range.action == RANGE_START
+                   ? range_symbol(process_string(process, event->range.name))
+                   : 0;
+    if (!event_runs_work(event) && event->kind != EVENT_WAIT)
+        return 0;
+    uint64_t what = event->kind == EVENT_LAUNCH ? event->launch.kernel : event->call.function;
+    return hash_mix(hash_mix(event->kind, what), event->call.python_frame);
+}
+
+struct symbol {
+    uint64_t key;
+    const char *range; // NULL for a call
+    bool computes;
+    bool tunes;
+    bool meets_host;    // a wait, a copy to or from the host, or a graph launch
+    LIST(uint32_t) at;  // the distance from the sample's start of each occurrence
+    uint32_t period;    // 0 if it does not recur evenly
+    uint32_t even_from; // where a late even interval begins
+    double coverage;
+};
+
+struct occurrence {
+    uint32_t symbol; // symbols are numbered in order of first appearance
+    uint32_t at;
+};
+
+struct sample {
+    const struct gpu_source *source;
+    struct map number_of; // plus 1
+    LIST(struct symbol) symbols;
+    LIST(struct occurrence) calls;
+    uint32_t length;
+};
+
+static bool event_meets_host(const struct event *event)
+{
+    uint64_t direction = event->kind == EVENT_COPY_CALL ? event->transfer_call.direction : 0;
+    return event->kind == EVENT_WAIT || event->kind == EVENT_GRAPH_LAUNCH ||
+           direction == COPY_TO_DEVICE || direction == COPY_TO_HOST;
+}
+
+// An autotuner times its candidates in a loop, which may make more calls than the program's own.
+static bool event_tunes(const struct process *process, const struct event *call)
+{
+    static const char *const XLA_KERNELS[] = {"RedzoneAllocatorKernel", "redzone_checker",
+                                              "DelayKernel", "xla_fp_comparison"};
+    static const char *const FUNCTIONS[] = {"do_bench", "benchmark_gpu", "benchmark_all_configs",
+                                            "backend_compile"};
+    const struct kernel_code *code =
+        call->kind == EVENT_LAUNCH ? NUMBERED(&process->kernels, call->launch.kernel) : NULL;
+    for (size_t i = 0; code && i < COUNT_OF(XLA_KERNELS); i++)
+        if (strstr(code->name, XLA_KERNELS[i]))
+            return true;
+    for (const struct python_frame *frame =
+             NUMBERED(&process->python_frames, call->call.python_frame);
+         frame; frame = frame->caller)
+        for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++)
+            if (text_starts_with(frame->function, FUNCTIONS[i]) && path_in_packages(frame->file))
+                return true;
+    return false;
+}
+
+static void sample_add(const struct event *event, void *context)
+{
+    struct sample *sample = context;
+    const struct process *process = sample->source->process;
+    uint64_t key = event_symbol(process, event);
+    if (!key || event->time_ns < sample->source->from_ns || event->time_ns >= sample->source->to_ns)
+        return;
+    bool is_range = event->kind == EVENT_RANGE;
+    uint64_t number = map_get(&sample->number_of, key);
+    if (!number) {
+        const char *name = is_range ? process_string(process, event->range.name) : NULL;
+        if (is_range && !name)
+            return;
+        list_push(&sample->symbols,
+                  (struct symbol){.key = key,
+                                  .range = name,
+                                  .computes = event->kind == EVENT_LAUNCH ||
+                                              event->kind == EVENT_GRAPH_LAUNCH,
+                                  .tunes = !is_range && event_tunes(process, event),
+                                  .meets_host = event_meets_host(event)});
+        map_set(&sample->number_of, key, number = sample->symbols.count);
+    }
+    struct symbol *symbol = &sample->symbols.items[number - 1];
+    if (!symbol->tunes)
+        list_push(&symbol->at, sample->length);
+    if (is_range)
+        return;
+    list_push(&sample->calls, (struct occurrence){(uint32_t)number - 1, sample->length});
+    sample->length += symbol->tunes ? 0 : event->kind == EVENT_GRAPH_LAUNCH ? GRAPH_WEIGHT : 1;
+}
+
+static bool is_near(uint32_t distance, uint32_t period)
+{
+    return MAX(distance, period) - MIN(distance, period) <= TOLERANCE * period;
+}
+
+static int distance_compare(const void *a, const void *b)
+{
+    return ORDER_OF(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static void symbol_measure(struct symbol *symbol, uint32_t length)
+{
+    if (symbol->at.count <= MIN_INTERVALS)
+        return;
+    const uint32_t *at = symbol->at.items;
+    size_t count = symbol->at.count - 1;
+    uint32_t *intervals = memory_zeroed(count, sizeof *intervals);
+    for (size_t i = 0; i < count; i++)
+        intervals[i] = at[i + 1] - at[i];
+    qsort(intervals, count, sizeof *intervals, distance_compare);
+    uint32_t median = intervals[count / 2];
+    free(intervals);
+    size_t even = 0;
+    uint64_t spanned = 0;
+    for (size_t i = 0; i < count; i++) {
+        // A range is the program's own word, so its intervals need not be even.
+        if (!symbol->range && !is_near(at[i + 1] - at[i], median))
+            continue;
+        even++;
+        spanned += at[i + 1] - at[i];
+        symbol->even_from = at[i];
+    }
+    symbol->coverage = ratio(spanned, length);
+    if (even >= MIN_INTERVALS && symbol->coverage >= MIN_RICH_COVERAGE)
+        symbol->period = median;
+}
+
+static bool name_suggests_step(const char *name)
+{
+    // PyTorch's own ranges around the optimizer are only a part of a step.
+    return !strcasestr(name, "optim") &&
+           (strcasestr(name, "step") || strcasestr(name, "iter") || strcasestr(name, "batch"));
+}
+
+// The outermost range that recurs all through the sample.
+static const struct symbol *range_choose(const struct sample *sample, bool by_name)
+{
+    const struct symbol *best = NULL;
+    list_each(symbol, &sample->symbols) {
+        if (!symbol->range || !symbol->period ||
+            !(by_name ? name_suggests_step(symbol->range) && symbol->coverage >= MIN_COVERAGE
+                      : symbol->coverage >= MIN_RANGE_COVERAGE))
+            continue;
+        if (!best || symbol->at.count < best->at.count)
+            best = symbol;
+    }
+    return best;
+}
+
+// The symbols that share a period.
+struct cycle {
+    const struct symbol *best;
+    size_t support;
+    bool meets_host;
+};
+
+static int symbol_period_compare(const void *a, const void *b)
+{
+    const struct symbol *first = *(const struct symbol *const *)a;
+    const struct symbol *second = *(const struct symbol *const *)b;
+    int order = ORDER_OF(first->period, second->period);
+    return order ? order : ORDER_OF(first, second);
+}
+
+// The index of the call that begins one of the symbol's even intervals.
+static size_t interval_start(const struct sample *sample, const struct symbol *symbol)
+{
+    size_t first = 0;
+    while (sample->calls.items[first].at < symbol->even_from ||
+           &sample->symbols.items[sample->calls.items[first].symbol] != symbol)
+        first++;
+    return first;
+}
+
+static bool interval_computes(const struct sample *sample, const struct symbol *symbol)
+{
+    bool computes = false;
+    const struct occurrence *calls = sample->calls.items;
+    for (size_t i = interval_start(sample, symbol);
+         i < sample->calls.count && calls[i].at - symbol->even_from <= symbol->period; i++) {
+        const struct symbol *made = &sample->symbols.items[calls[i].symbol];
+        if (made->tunes)
+            return false;
+        computes |= made->computes;
+    }
+    return computes;
+}
+
+// Of the periods that many symbols share, the shortest in which the host and the device meet, as
+// they seldom do between layers; if there is none, the longest.
+static const struct symbol *call_choose(const struct sample *sample, double coverage,
+                                        size_t support)
+{
+    LIST(const struct symbol *) periodic = {0};
+    list_each(symbol, &sample->symbols)
+        if (symbol->period && !symbol->range && symbol->coverage >= coverage)
+            list_push(&periodic, symbol);
+    list_sort(&periodic, symbol_period_compare);
+    LIST(struct cycle) cycles = {0};
+    size_t most_support = 0;
+    list_each(symbol, &periodic) {
+        if (!cycles.count ||
+            !is_near((*symbol)->period, cycles.items[cycles.count - 1].best->period))
+            list_push(&cycles, (struct cycle){.best = *symbol});
+        struct cycle *cycle = &cycles.items[cycles.count - 1];
+        cycle->support++;
+
+        cycle->meets_host |= (*symbol)->meets_host;
+        if ((*symbol)->coverage > cycle->best->coverage)
+            cycle->best = *symbol;
+        most_support = MAX(most_support, cycle->support);
+    }
+    const struct symbol *chosen = NULL;
+    list_each(cycle, &cycles) {
+        // One kernel launched over and over, a model's upload and autotuning are not steps.
+        if (cycle->support < support || ratio(cycle->support, most_support) < MIN_SUPPORT ||
+            cycle->best->period == 1 || !interval_computes(sample, cycle->best))
+            continue;
+        chosen = cycle->best;
+        if (cycle->meets_host)
+            break;
+    }
+    list_free(&cycles);
+    list_free(&periodic);
+    return chosen;
+}
+
+static bool symbol_is_in_step(const struct symbol *symbol, const struct symbol *chosen)
+{
+    return is_near(symbol->period, chosen->period) &&
+           is_near((uint32_t)symbol->at.count, (uint32_t)chosen->at.count);
+}
+
+// The loop starts again where a symbol that first appeared late is followed by one that first
+// appeared early.
+static void pattern_align(struct step_pattern *pattern, const struct sample *sample,
+                          const struct symbol *chosen)
+{
+    const struct occurrence *calls = sample->calls.items;
+    size_t first = interval_start(sample, chosen);
+    uint64_t marker = chosen->key;
+    int64_t deepest_drop = INT64_MIN;
+    for (size_t i = first + 1; i < sample->calls.count; i++) {
+        const struct symbol *symbol = &sample->symbols.items[calls[i].symbol];
+        int64_t drop = (int64_t)calls[i - 1].symbol - calls[i].symbol;
+        if (drop > deepest_drop) {
+            deepest_drop = drop;
+            pattern->opening = symbol->key;
+            pattern->marker = marker;
+        }
+        if (symbol == chosen)
+            break;
+        if (symbol_is_in_step(symbol, chosen))
+            marker = symbol->key;
+    }
+}
+
+// A library picks its kernel by the shape, so the opening symbol may be absent from some steps.
+// Then the first symbol that every step has once takes its place.
+static void pattern_secure(struct step_pattern *pattern, const struct sample *sample,
+                           const struct symbol *chosen)
+{
+    size_t steps = 0;
+    bool marked = true;
+    list_each(call, &sample->calls) {
+        uint64_t key = sample->symbols.items[call->symbol].key;
+        bool begins = marked && key == pattern->opening;
+        steps += begins;
+        marked = (marked && !begins) || key == pattern->marker;
+    }
+    if (steps + 1 >= chosen->at.count)
+        return;
+    const struct symbol *first = sample->symbols.items;
+    while (first != chosen && (first->range || first->at.count < chosen->at.count ||
+                               !symbol_is_in_step(first, chosen)))
+        first++;
+    pattern->opening = pattern->marker = first->key;
+}
+
+static struct step_pattern pattern_choose(const struct sample *sample)
+{
+    const struct symbol *chosen = range_choose(sample, true);
+    if (!chosen)
+        chosen = call_choose(sample, MIN_COVERAGE, 1);
+    if (!chosen)
+        chosen = range_choose(sample, false);
+    if (!chosen)
+        chosen = call_choose(sample, MIN_RICH_COVERAGE, RICH_SUPPORT);
+    if (!chosen)
+        return (struct step_pattern){0};
+    struct step_pattern pattern = {chosen->range ? STEPS_FROM_RANGES : STEPS_FROM_CALLS,
+                                   chosen->key, chosen->key, chosen->range,
+                                   chosen->at.count / WARM_UP_MOST_PART};
+    if (!chosen->range) {
+        pattern_align(&pattern, sample, chosen);
+        pattern_secure(&pattern, sample, chosen);
+    }
+    return pattern;
+}
+
+struct step_pattern period_find(const struct gpu_source *source, struct frame_span frames)
+{
+    frames.first += excess(excess(frames.last, frames.first), SAMPLE_FRAMES) / 2;
+    frames.last = MIN(frames.last, frames.first + SAMPLE_FRAMES);
+    struct sample sample = {.source = source};
+    struct damage ignored = {0};
+    events_between(&source->recording->trace, source->process->image, frames, sample_add, &sample,
+                   &ignored);
+    strings_free(&ignored.notes);
+    list_each(symbol, &sample.symbols)
+        symbol_measure(symbol, sample.length);
+    struct step_pattern pattern = pattern_choose(&sample);
+    list_each(symbol, &sample.symbols)
+        list_free(&symbol->at);
+    list_free(&sample.symbols);
+    list_free(&sample.calls);
+    map_free(&sample.number_of);
+    return pattern;
+}
+
+enum step_phase stepper_phase(const struct stepper *stepper)
+{
+    if (!stepper->pattern.source || stepper->warm)
+        return PHASE_STEADY;
+    return stepper->step ? PHASE_WARM_UP : PHASE_START_UP;
+}
+
+static enum step_phase step_end(struct stepper *stepper)
+{
+    if (stepper->step > 1 &&
+        (!stepper->saw_novelty || stepper->step > stepper->pattern.most_warm_up_steps))
+        stepper->warm = true;
+    enum step_phase phase = stepper_phase(stepper);
+    stepper->step++;
+    stepper->marked = stepper->saw_novelty = false;
+    return phase;
+}
+
+bool stepper_next(struct stepper *stepper, const struct event *event, enum step_phase *ended)
+{
+    if (!stepper->pattern.source)
+        return false;
+    uint64_t symbol = event_symbol(stepper->process, event);
+    bool begins = symbol == stepper->pattern.opening && (stepper->marked || !stepper->step);
+    if (begins)
+        *ended = step_end(stepper);
+    stepper->marked |= symbol == stepper->pattern.marker;
+    if (stepper->warm)
+        return begins;
+    stepper->saw_novelty |= event->kind == EVENT_SETUP ||
+                            (event->kind == EVENT_ALLOCATION && stepper->step <= ALLOCATING_STEPS);
+    if (symbol && !map_get(&stepper->seen, symbol)) {
+        map_set(&stepper->seen, symbol, 1);
+        stepper->saw_novelty = true;
+    }
+    return begins;
+}
+
+void stepper_deinit(struct stepper *stepper)
+{
+    map_free(&stepper->seen);
+}
+
+const char *step_phase_name(enum step_phase phase)
+{
+    return (const char *const[]){"start-up", "warm-up", "steady", "last"}[phase];
+}

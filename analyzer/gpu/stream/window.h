@@ -1,0 +1,63 @@
+// The host events that wait for their device records, and the records that wait for their calls.
+// CUPTI delivers late and out of order; this gives events back in the host's order, complete.
+#pragma once
+
+#include "analyzer/base/queue.h"
+#include "analyzer/gpu/stream/correlator.h"
+#include "analyzer/gpu/stream/join.h"
+
+struct window_entry {
+    struct event event;
+    uint64_t arrival_ns; // of the event, or of its latest record
+    uint32_t records;    // a chain in the pool; 0 for none
+    uint32_t record_count;
+    uint32_t correlation;
+    bool correlated;
+    bool begins_step;
+    uint8_t phase;  // of the step that it begins
+    uint8_t absent; // the enum confirmation that it has if no record comes
+};
+
+struct pooled_record {
+    struct event event;
+    uint32_t next;
+};
+
+struct stray {
+    uint64_t start_ns;
+    uint32_t correlation;
+};
+
+typedef LIST(const struct event *) record_list;
+
+struct window {
+    // `entry` is NULL for records whose call was not seen. Records are sorted by start.
+    void (*release)(void *context, const struct window_entry *entry, const record_list *records);
+    // Equal for a call and a record that do the same thing.
+    uint64_t (*name_of)(void *context, const struct event *event);
+    void *context;
+    uint64_t held_from; // entries from this position on stay, unless memory runs short
+    uint64_t latest_ns;
+
+    QUEUE(struct window_entry) entries;
+    struct correlator correlator;
+    struct map entry_of;    // by correlation: a position, plus 1
+    struct map stray_chain; // by correlation
+    QUEUE(struct stray) strays;
+    struct map graph_size; // the most records that a launch of each graph has had
+    LIST(struct pooled_record) pool;
+    uint32_t free_records;
+    size_t records_used;
+    record_list released;
+};
+
+// The caller has set the first three fields, and zeroed the rest.
+void window_init(struct window *window);
+// The entry is valid until the next call.
+struct window_entry *window_add_host(struct window *window, const struct event *event,
+                                     enum confirmation absent);
+// A correlation id or a device record.
+void window_add_device(struct window *window, const struct event *event);
+// Releases what is complete, or has waited long enough. With `all`, releases everything.
+void window_release(struct window *window, bool all);
+void window_deinit(struct window *window);
