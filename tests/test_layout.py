@@ -26,4 +26,6 @@ def test_a_folder_of_the_analyzer_uses_only_those_above_it():
     assert sorted(layers) == sorted(folder.name for folder in (ROOT / "analyzer").iterdir())
     for index, layer in enumerate(layers):
         allowed = ("format/", *(f"analyzer/{above}/" for above in layers[: index + 1]))
-        assert not [pair for pair in includes(f"analyzer/{layer}") if not pair[1].startswith(allowed)]
+        assert not [
+            pair for pair in includes(f"analyzer/{layer}") if not pair[1].startswith(allowed)
+        ]

@@ -1,9 +1,9 @@
 #include "analyzer/gpu/summary.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <time.h>
 
+#include "analyzer/base/cores.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/base/units.h"
 
@@ -42,11 +42,10 @@ static void worker_await(pthread_t thread, const struct workers *workers, struct
 
 static void processes_read(struct workers *workers)
 {
-    cpu_set_t cores;
-    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    size_t wanted = MIN(cores_count(), workers->summary->processes.count);
     LIST(pthread_t) threads = {0};
-    for (pthread_t thread; threads.count < MIN(wanted, workers->summary->processes.count) &&
-                           pthread_create(&thread, NULL, worker_run, workers) == 0;)
+    for (pthread_t thread;
+         threads.count < wanted && pthread_create(&thread, NULL, worker_run, workers) == 0;)
         list_push(&threads, thread);
     if (!threads.count)
         worker_run(workers);

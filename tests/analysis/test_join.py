@@ -1,5 +1,7 @@
 """Each kernel finds its launch, however CUPTI delivers it, and is counted once."""
 
+import json
+import os
 import random
 
 import pytest
@@ -222,3 +224,26 @@ def test_hostile_times_and_numbers_do_no_harm(trace):
     )
     for command in ["report", "steps", "memory"]:
         assert trace.text(command)
+
+
+def test_one_core_and_two_give_the_same_answer(trace):
+    """Graphs of these sizes share a batch between threads, fill one, and are too large for one."""
+    sizes = [700, 2048, 2049, 5000]
+    with trace.process() as program:
+        for graph, size in enumerate(sizes, 1):
+            with program.capture(graph):
+                for node in range(size):
+                    program.at(10 + node % 3).launch(f"graph{graph}", (1 + node % 7) * US)
+        for _ in range(6):
+            for graph in range(1, len(sizes) + 1):
+                program.at(20).replay(graph)
+                for _ in range(1500):
+                    program.at(21).launch("eager", 2 * US)
+            program.at(22).wait()
+            program.deliver()
+    counts = {name: kernel["timed_count"] for name, kernel in trace.kernels().items()}
+    assert counts == {"eager": 36000, **{f"graph{n}": 6 * size for n, size in enumerate(sizes, 1)}}
+    one_core = {min(os.sched_getaffinity(0))}
+    command = ["report", "--json", trace.path]
+    alone = trace.work.gputrace(*command, preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    assert json.loads(alone.stdout) == trace.json("report")

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "analyzer/base/cores.h"
 #include "analyzer/base/map.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -84,11 +85,14 @@ gpu_source_list gpu_sources(const struct recording *recording, const struct gpu_
         list_push(&sources, (struct gpu_source){
                                 recording, process, filter, rank, origin_ns,
                                 filter->from_ns || filter->capture ? zero_ns + filter->from_ns : 0,
-                                filter->to_ns ? zero_ns + filter->to_ns : UINT64_MAX});
+                                filter->to_ns ? zero_ns + filter->to_ns : UINT64_MAX, false});
     }
     map_free(&origin_of_host);
     if (filter->last_ns)
         sources_keep_last(&sources, filter->last_ns);
+    bool has_two_cores = cores_count() >= 2 * sources.count;
+    list_each(source, &sources)
+        source->has_two_cores = has_two_cores;
     list_sort(&sources, source_compare);
     return sources;
 }

@@ -28,6 +28,7 @@ struct gpu_source {
     uint64_t origin_ns; // when the first process on its host started
     uint64_t from_ns;
     uint64_t to_ns;
+    bool has_two_cores; // even if all sources are read at once
 };
 
 typedef LIST(struct gpu_source) gpu_source_list;

@@ -4,68 +4,78 @@
 #include "analyzer/gpu/stream/calls.h"
 #include "analyzer/gpu/stream/captures.h"
 #include "analyzer/gpu/stream/ranges.h"
+#include "analyzer/gpu/stream/relay.h"
 #include "analyzer/gpu/stream/resume.h"
 #include "analyzer/gpu/stream/window.h"
 
 // Releasing after every event would find little to release.
 #define RELEASE_INTERVAL 64
+#define CACHE_LINE_BYTES 128
 
 enum {
     NAME_REJECTED = 1,
     NAME_SELECTED = 2,
 };
 
+// The hashes of kernels' names.
+struct namer {
+    const struct process *process;
+    struct map hash_of; // by a string's address
+};
+
+// The two halves may run on two threads (see relay.h), so they are kept on separate cache lines.
 struct join {
     const struct gpu_source *source;
     const struct join_consumer *consumer;
-    struct resumption resumed;
-    bool has_unknown_launches;
+    struct resumption resumed; // its start is set before the first event
     // As events enter the window:
+    _Alignas(CACHE_LINE_BYTES) struct damage *damage;
     struct stepper stepper;
     bool sampled;
     enum confirmation absent;
     size_t timing_changes_seen;
     uint64_t events_seen;
+    struct namer window_namer;
     struct window window;
     // As they leave it:
-    uint64_t first_joined_ns;
+    _Alignas(CACHE_LINE_BYTES) uint64_t first_joined_ns;
+    bool has_unknown_launches;
     struct moment moment;
     struct ranges ranges;
     struct captures captures;
-    struct map name_hash; // by a string's address
+    struct namer namer;
     struct map name_verdict;
     struct map records_owed; // by name
 };
 
-static const struct kernel_code *launch_code(const struct join *join, const struct event *event)
+static const struct kernel_code *launch_code(const struct process *process,
+                                             const struct event *event)
 {
-    return event && event->kind == EVENT_LAUNCH
-               ? NUMBERED(&join->source->process->kernels, event->launch.kernel)
-               : NULL;
+    return event && event->kind == EVENT_LAUNCH ? NUMBERED(&process->kernels, event->launch.kernel)
+                                                : NULL;
 }
 
 // NULL unless the event is a kernel or its launch.
-static const char *kernel_name(const struct join *join, const struct event *event)
+static const char *kernel_name(const struct process *process, const struct event *event)
 {
     if (event->kind != EVENT_KERNEL && event->kind != EVENT_LAUNCH)
         return NULL;
-    const struct kernel_code *code = launch_code(join, event);
-    const char *name = event->kind == EVENT_KERNEL
-                           ? process_string(join->source->process, event->kernel.name)
-                       : code ? code->name
-                              : NULL;
+    const struct kernel_code *code = launch_code(process, event);
+    const char *name = event->kind == EVENT_KERNEL ? process_string(process, event->kernel.name)
+                       : code                      ? code->name
+                                                   : NULL;
     return name ? name : "?";
 }
 
 static uint64_t event_name(void *context, const struct event *event)
 {
-    struct join *join = context;
-    const char *name = kernel_name(join, event);
+    struct namer *namer = context;
+    const char *name = kernel_name(namer->process, event);
     if (!name)
         return event_kind_is_call(event->kind) ? call_device_kind(event) : event->kind;
-    uint64_t hash = map_get(&join->name_hash, (uintptr_t)name);
+    uint64_t hash = map_get(&namer->hash_of, (uintptr_t)name);
     if (!hash)
-        map_set(&join->name_hash, (uintptr_t)name, hash = hash_text(0, name));
+        map_set(&namer->hash_of, (uintptr_t)name, hash = hash_text(0, name));
     return hash;
 }
 
@@ -114,8 +124,8 @@ static void activity_emit(struct join *join, struct activity activity, const cha
     activity.kind = activity.ran      ? activity.ran->kind
                     : activity.origin ? call_device_kind(activity.origin)
                                       : EVENT_GRAPH_LAUNCH;
-    activity.name = described ? kernel_name(join, described) : NULL;
-    activity.code = activity.name ? launch_code(join, activity.origin) : NULL;
+    activity.name = described ? kernel_name(join->source->process, described) : NULL;
+    activity.code = activity.name ? launch_code(join->source->process, activity.origin) : NULL;
     if (activity_is_repeat(join, &activity))
         return;
     struct moment moment = join->moment;
@@ -138,7 +148,8 @@ static void graph_emit(struct join *join, const struct window_entry *entry,
         capture_begin_replay(capture);
     list_each(ran, records) {
         const struct captured_call *node =
-            capture ? capture_claim(capture, (*ran)->ran.graph_node, event_name(join, *ran)) : NULL;
+            capture ? capture_claim(capture, (*ran)->ran.graph_node, event_name(&join->namer, *ran))
+                    : NULL;
         activity_emit(
             join,
             (struct activity){.ran = *ran, .call = call, .origin = node ? &node->event : NULL},
@@ -230,7 +241,7 @@ static void entry_emit(void *context, const struct window_entry *entry, const re
         return;
     struct activity activity = {.call = event, .origin = event};
     if (event->work.capture) {
-        captures_add(&join->captures, event, event_name(join, event), join->moment.range);
+        captures_add(&join->captures, event, event_name(&join->namer, event), join->moment.range);
     } else if (event->kind == EVENT_GRAPH_LAUNCH) {
         graph_emit(join, entry, records);
     } else if (!records->count) {
@@ -299,6 +310,14 @@ static void event_add(const struct event *event, void *context)
         window_release(&join->window, false);
 }
 
+static void window_fill(void *context)
+{
+    struct join *join = context;
+    resume_run(join->source, event_add, join, &join->resumed, join->damage);
+    step_settle(join, PHASE_LAST);
+    window_release(&join->window, true);
+}
+
 struct join_result join_run(const struct gpu_source *source, const struct join_consumer *consumer,
                             struct damage *damage)
 {
@@ -311,14 +330,20 @@ struct join_result join_run(const struct gpu_source *source, const struct join_c
         .consumer = consumer,
         .stepper = {.process = source->process, .pattern = period_find(source, wanted)},
         .absent = RAN_UNTIMED,
-        .window = {.release = entry_emit, .name_of = event_name, .context = &join},
+        .damage = damage,
+        .window_namer.process = source->process,
+        .window = {.taker = {entry_emit, &join},
+                   .name_of = event_name,
+                   .name_context = &join.window_namer},
+        .namer.process = source->process,
         .ranges = {.process = source->process}};
     join.moment.phase = stepper_phase(&join.stepper);
     window_init(&join.window);
 
-    resume_run(source, event_add, &join, &join.resumed, damage);
-    step_settle(&join, PHASE_LAST);
-    window_release(&join.window, true);
+    if (source->has_two_cores)
+        relay_run(&join.window, window_fill, &join);
+    else
+        window_fill(&join);
 
     struct join_result result = {join.stepper.pattern, join.window.latest_ns,
                                  join.resumed.start_ns != 0,
@@ -327,7 +352,8 @@ struct join_result join_run(const struct gpu_source *source, const struct join_c
     stepper_deinit(&join.stepper);
     ranges_deinit(&join.ranges);
     captures_deinit(&join.captures);
-    map_free(&join.name_hash);
+    map_free(&join.window_namer.hash_of);
+    map_free(&join.namer.hash_of);
     map_free(&join.name_verdict);
     map_free(&join.records_owed);
     return result;

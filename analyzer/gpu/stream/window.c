@@ -131,7 +131,7 @@ static void chain_release(struct window *window, const struct window_entry *entr
         sorted = records->items[i - 1]->ran.start_ns <= records->items[i]->ran.start_ns;
     if (!sorted)
         list_sort(records, record_compare);
-    window->release(window->context, entry, records);
+    window->taker.take(window->taker.context, entry, records);
 }
 
 // Releases the strays that started before `before_ns`: no call that is left can be theirs.
@@ -149,14 +149,14 @@ static void strays_release(struct window *window, uint64_t before_ns)
 // For a call whose id was lost, or that an old CUPTI gave none: the first stray that fits.
 static void entry_guess_records(struct window *window, struct window_entry *entry)
 {
-    uint64_t name = window->name_of(window->context, &entry->event);
+    uint64_t name = window->name_of(window->name_context, &entry->event);
     uint64_t end = MIN(window->strays.tail, window->strays.head + STRAYS_SEARCHED);
     for (uint64_t at = window->strays.head; at < end; at++) {
         uint32_t correlation = queue_at(&window->strays, at)->correlation;
         uint32_t chain = (uint32_t)map_get(&window->stray_chain, correlation);
         const struct event *record = chain ? &record_at(window, chain)->event : NULL;
         if (record && (record->ran.graph ? entry->event.kind == EVENT_GRAPH_LAUNCH
-                                         : window->name_of(window->context, record) == name)) {
+                                         : window->name_of(window->name_context, record) == name)) {
             entry_adopt_strays(window, entry, correlation);
             return;
         }

@@ -30,12 +30,17 @@ struct stray {
 
 typedef LIST(const struct event *) record_list;
 
-struct window {
+struct window_taker {
     // `entry` is NULL for records whose call was not seen. Records are sorted by start.
-    void (*release)(void *context, const struct window_entry *entry, const record_list *records);
+    void (*take)(void *context, const struct window_entry *entry, const record_list *records);
+    void *context;
+};
+
+struct window {
+    struct window_taker taker;
     // Equal for a call and a record that do the same thing.
     uint64_t (*name_of)(void *context, const struct event *event);
-    void *context;
+    void *name_context;
     uint64_t held_from; // entries from this position on stay, unless memory runs short
     uint64_t latest_ns;
 
