@@ -26,10 +26,13 @@ char *report_verdict(const struct report *report)
                       text_format("%zu %s%s", count, severity_name(severity), plural(count)));
     }
     char *list = strings_join(&counts, ", ");
-    bool healthy = findings_count(&report->findings, SEVERITY_NOTE) == report->findings.count;
+    bool is_grave = findings_count(&report->findings, SEVERITY_NOTE) < report->findings.count;
+    // Findings are sorted, so a note about lost time comes before the other notes.
     char *verdict = !counts.count ? text_format("No problems found.")
-                    : healthy     ? text_format("No problems found; %s.", list)
-                                  : text_format("Found %s.", list);
+                    : is_grave    ? text_format("Found %s.", list)
+                    : report->findings.items[0]->recoverable_ns
+                        ? text_format("No errors or warnings, but time could be saved; %s.", list)
+                        : text_format("No problems found; %s.", list);
     free(list);
     strings_free(&counts);
     return verdict;

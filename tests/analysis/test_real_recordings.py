@@ -1,5 +1,6 @@
 """Recordings of examples/problems from an H200, as tests/gpu/test_problems.py leaves them."""
 
+import json
 import lzma
 from pathlib import Path
 
@@ -25,6 +26,11 @@ def real(module_work):
         ("slow_loader", "input-stall", 22),
         ("pageable_copy", "pageable-copy", 12),
         ("fp32_matmul", "fp32-matmul", 10),
+        ("unaligned_matmul", "unaligned-matmul", 10),
+        ("unfused_attention", "unfused-attention", 9),
+        ("launch_bound", "launch-bound", 11),
+        ("allocation_churn", "allocation-churn", 11),
+        ("out_of_memory", "out-of-memory", 8),
         ("leak", "memory-growth", 10),
         ("hung_kernel", "gpu-hang", 13),
         ("bad_index", "kernel-fault", 9),
@@ -45,6 +51,25 @@ def test_the_cure_saves_no_more_than_was_promised_and_leaves_no_warning(real, na
     saved = (before["mean_ns"] - after["mean_ns"]) * before["count"]
     assert 0.5 < saved / report["findings"][0]["recoverable_ns"] <= 1
     assert {finding["severity"] for finding in cured["findings"]} <= {"note"}
+
+
+def test_curing_the_launches_uncovers_the_wait_behind_them(real):
+    report, cured = real.json("report", "launch_bound"), real.json("report", "launch_bound-fixed")
+    before, after = (each["gpu"]["steps"]["steady"] for each in [report, cured])
+    saved = (before["mean_ns"] - after["mean_ns"]) * before["count"]
+    assert 0.5 < saved / report["findings"][0]["recoverable_ns"] <= 1
+    left = [(finding["code"], finding["source"]["line"]) for finding in cured["findings"]]
+    assert left == [("wait-in-loop", 23)]
+
+
+def test_kernel_statistics_agree_with_nsys(real):
+    """The figures are from Nsight Systems 2025.3.1, for another run on the same machine."""
+    expected = json.loads((RECORDINGS / "solver-old.nsys.json").read_text())
+    kernels = {each["short_name"]: each for each in real.json("kernels", "solver-old")["kernels"]}
+    assert kernels.keys() == expected.keys()
+    for name, figures in expected.items():
+        assert kernels[name]["count"] == figures["count"]
+        assert {key: kernels[name][key] for key in figures} == pytest.approx(figures, rel=0.01)
 
 
 def test_identical_runs_do_not_differ(real):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.synthetic import CALL_NS, MS, SECOND, US
+from support.synthetic import CALL_NS, MIB, MS, SECOND, TO_HOST, US
 
 
 def training_step(program, layers=6, kernel_ns=MS):
@@ -132,6 +132,44 @@ def test_a_run_without_a_period_gets_a_whole_run_report(trace):
     assert steps["split"]["compute_ns"] == 30 * MS
     assert "No steps" in trace.text("steps")
     assert trace.findings() == []
+
+
+@pytest.mark.parametrize("inner_kernels", [1, 3])
+def test_steps_whose_calls_vary_in_number(trace, inner_kernels):
+    lengths = random.Random(1).choices(range(5, 200), k=40)
+    with trace.process() as program:
+        for length in lengths:
+            program.at(10).copy(MIB, 20 * US)
+            for _ in range(length):
+                for cell in range(inner_kernels):
+                    program.at(12).launch(f"cell{cell}", 50 * US)
+            program.at(14).launch("loss", 50 * US)
+            program.at(15).wait()
+    kernels = [step["kernels"] for step in trace.json("steps")["steps"]]
+    assert kernels == [length * inner_kernels + 1 for length in lengths]
+
+
+def test_logging_at_uneven_times_is_not_the_step(trace):
+    logged = set(random.Random(2).sample(range(200), 20))
+    with trace.process() as program:
+        for step in range(200):
+            for line in range(20):
+                program.at(line).launch(f"work{line}", 50 * US)
+            if step in logged:
+                program.at(30).launch("mean", 5 * US)
+                program.copy(4, US, TO_HOST, pageable=True)
+                program.wait()
+    assert len(trace.json("steps")["steps"]) == 200
+
+
+def test_lost_time_without_steps_is_not_called_no_problem(trace):
+    with trace.process() as program:
+        for _ in range(50):
+            program.host(100 * MS)
+            program.at(10).launch("scale", MS)
+    report = trace.json("report")
+    assert [finding["code"] for finding in report["findings"]] == ["host-stall"]
+    assert report["verdict"] == "No errors or warnings, but time could be saved; 1 note."
 
 
 def test_overlapping_work_counts_once(trace):

@@ -80,10 +80,16 @@ def test_the_advice_helps_by_no_more_than_its_bound(recorded, name):
     assert 0 < before["mean_ns"] - after["mean_ns"] <= bound * BOUND_TOLERANCE
 
 
-@pytest.mark.parametrize("name", [*SLOW, "leak"])
+@pytest.mark.parametrize("name", sorted({*SLOW, "leak"} - {"launch_bound"}))
 def test_a_well_tuned_run_gets_no_warning(recorded, name):
     findings = recorded.json("report", f"{name}-fixed")["findings"]
     assert [finding["headline"] for finding in findings if finding["severity"] != "note"] == []
+
+
+def test_a_graph_cures_the_launches_and_leaves_at_most_the_wait(recorded):
+    """The fixed program still reads a result in each step, which a quick host makes costly."""
+    findings = recorded.json("report", "launch_bound-fixed")["findings"]
+    assert {each["code"] for each in findings if each["severity"] != "note"} <= {"wait-in-loop"}
 
 
 def test_backward_kernels_have_their_autograd_node(recorded):

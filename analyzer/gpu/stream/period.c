@@ -20,6 +20,9 @@
 #define MIN_RANGE_COVERAGE 0.85
 // The symbols that a period must have, as a part of the best one's. Logging has fewer.
 #define MIN_SUPPORT 0.25
+// Steps whose calls vary in number need more evidence, since their lengths prove nothing.
+#define MIN_UNEVEN_STEPS 8
+#define MIN_UNEVEN_SUPPORT 3
 // Warm-up takes at most a third of the steps. A caching allocator fills up in the first few.
 #define WARM_UP_MOST_PART 3
 #define ALLOCATING_STEPS 3
@@ -232,8 +235,7 @@ static bool interval_computes(const struct sample *sample, const struct symbol *
 
 // Of the periods that many symbols share, the shortest in which the host and the device meet, as
 // they seldom do between layers; if there is none, the longest.
-static const struct symbol *call_choose(const struct sample *sample, double coverage,
-                                        size_t support)
+static struct cycle call_choose(const struct sample *sample, double coverage, size_t support)
 {
     LIST(const struct symbol *) periodic = {0};
     list_each(symbol, &sample->symbols)
@@ -254,18 +256,61 @@ static const struct symbol *call_choose(const struct sample *sample, double cove
             cycle->best = *symbol;
         most_support = MAX(most_support, cycle->support);
     }
-    const struct symbol *chosen = NULL;
+    struct cycle chosen = {0};
     list_each(cycle, &cycles) {
         // One kernel launched over and over, a model's upload and autotuning are not steps.
         if (cycle->support < support || ratio(cycle->support, most_support) < MIN_SUPPORT ||
             cycle->best->period == 1 || !interval_computes(sample, cycle->best))
             continue;
-        chosen = cycle->best;
+        chosen = *cycle;
         if (cycle->meets_host)
             break;
     }
     list_free(&cycles);
     list_free(&periodic);
+    return chosen;
+}
+
+// Whether each occurrence of `leader` is followed by just one of `symbol`.
+static bool symbol_follows(const struct symbol *symbol, const struct symbol *leader)
+{
+    if (symbol->range || leader->at.count - symbol->at.count > 1)
+        return false;
+    for (size_t i = 0; i < symbol->at.count; i++)
+        if (symbol->at.items[i] < leader->at.items[i] ||
+            (i + 1 < leader->at.count && symbol->at.items[i] >= leader->at.items[i + 1]))
+            return false;
+    return true;
+}
+
+// With sequences of varying length, or branches on the data, no two steps make the same number of
+// calls. Some calls still come once in each, and keep their order. This gives the first of them,
+// for the shortest such loop in which the host and the device meet. It must be longer than `inner`.
+static const struct symbol *uneven_choose(const struct sample *sample, struct cycle inner)
+{
+    const struct symbol *chosen = NULL;
+    struct map tried = {0}; // by count
+    list_each(leader, &sample->symbols) {
+        size_t count = leader->at.count;
+        if (leader->range || count < MIN_UNEVEN_STEPS || map_get(&tried, count) ||
+            (chosen && count <= chosen->at.count) ||
+            (inner.best && count >= inner.best->at.count) ||
+            ratio(leader->at.items[count - 1] - leader->at.items[0], sample->length) < MIN_COVERAGE)
+            continue;
+        map_set(&tried, count, true);
+        struct cycle cycle = {0};
+        list_each(symbol, &sample->symbols) {
+            if (!symbol_follows(symbol, leader))
+                continue;
+            cycle.support++;
+            cycle.meets_host |= symbol->meets_host;
+            cycle.best = symbol->computes ? symbol : cycle.best;
+        }
+        if (cycle.best && cycle.meets_host && cycle.support >= MIN_UNEVEN_SUPPORT &&
+            cycle.support >= scaled(inner.support, MIN_SUPPORT))
+            chosen = leader;
+    }
+    map_free(&tried);
     return chosen;
 }
 
@@ -321,24 +366,30 @@ static void pattern_secure(struct step_pattern *pattern, const struct sample *sa
     pattern->opening = pattern->marker = first->key;
 }
 
+static struct step_pattern pattern_of(const struct symbol *chosen)
+{
+    return (struct step_pattern){chosen->range ? STEPS_FROM_RANGES : STEPS_FROM_CALLS, chosen->key,
+                                 chosen->key, chosen->range, chosen->at.count / WARM_UP_MOST_PART};
+}
+
 static struct step_pattern pattern_choose(const struct sample *sample)
 {
-    const struct symbol *chosen = range_choose(sample, true);
-    if (!chosen)
-        chosen = call_choose(sample, MIN_COVERAGE, 1);
-    if (!chosen)
-        chosen = range_choose(sample, false);
-    if (!chosen)
-        chosen = call_choose(sample, MIN_RICH_COVERAGE, RICH_SUPPORT);
-    if (!chosen)
+    const struct symbol *range = range_choose(sample, true);
+    if (range)
+        return pattern_of(range);
+    struct cycle even = call_choose(sample, MIN_COVERAGE, 1);
+    if (!even.best && (range = range_choose(sample, false)))
+        return pattern_of(range);
+    if (!even.best)
+        even = call_choose(sample, MIN_RICH_COVERAGE, RICH_SUPPORT);
+    const struct symbol *uneven = even.meets_host ? NULL : uneven_choose(sample, even);
+    if (uneven)
+        return pattern_of(uneven);
+    if (!even.best)
         return (struct step_pattern){0};
-    struct step_pattern pattern = {chosen->range ? STEPS_FROM_RANGES : STEPS_FROM_CALLS,
-                                   chosen->key, chosen->key, chosen->range,
-                                   chosen->at.count / WARM_UP_MOST_PART};
-    if (!chosen->range) {
-        pattern_align(&pattern, sample, chosen);
-        pattern_secure(&pattern, sample, chosen);
-    }
+    struct step_pattern pattern = pattern_of(even.best);
+    pattern_align(&pattern, sample, even.best);
+    pattern_secure(&pattern, sample, even.best);
     return pattern;
 }
 
