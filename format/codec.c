@@ -79,33 +79,6 @@ uint8_t *event_store(uint8_t *at, const struct event *event)
     return end;
 }
 
-size_t cursor_count(struct cursor *in)
-{
-    uint64_t count = cursor_number(in);
-    if (count <= cursor_left(in))
-        return count;
-    in->failed = true;
-    in->at = in->end;
-    return 0;
-}
-
-struct cursor cursor_bytes(struct cursor *in)
-{
-    size_t size = cursor_count(in);
-    struct cursor bytes = {in->at, in->at + size, in->failed};
-    in->at += size;
-    return bytes;
-}
-
-bool cursor_record(struct cursor *in, uint64_t *kind, struct cursor *payload)
-{
-    if (in->at == in->end)
-        return false;
-    *kind = cursor_number(in);
-    *payload = cursor_bytes(in);
-    return !in->failed;
-}
-
 bool cursor_event(struct cursor *in, struct event *event)
 {
     uint64_t kind;

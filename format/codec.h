@@ -59,6 +59,8 @@ static inline size_t cursor_left(const struct cursor *in)
 
 static inline uint64_t cursor_number(struct cursor *in)
 {
+    if (__builtin_expect(in->at < in->end && *in->at < 0x80, true))
+        return *in->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; in->at < in->end && shift < 64; shift += 7) {
         uint8_t byte = *in->at++;
@@ -71,10 +73,35 @@ static inline uint64_t cursor_number(struct cursor *in)
     return 0;
 }
 
-// A length and that many bytes.
-struct cursor cursor_bytes(struct cursor *in);
 // A count of items that take a byte or more each, so it cannot exceed what is left.
-size_t cursor_count(struct cursor *in);
+static inline size_t cursor_count(struct cursor *in)
+{
+    uint64_t count = cursor_number(in);
+    if (count <= cursor_left(in))
+        return count;
+    in->failed = true;
+    in->at = in->end;
+    return 0;
+}
+
+// A length and that many bytes.
+static inline struct cursor cursor_bytes(struct cursor *in)
+{
+    size_t size = cursor_count(in);
+    struct cursor bytes = {in->at, in->at + size, in->failed};
+    in->at += size;
+    return bytes;
+}
+
 // False at the end of the input, and when it is damaged.
-bool cursor_record(struct cursor *in, uint64_t *kind, struct cursor *payload);
+static inline bool cursor_record(struct cursor *in, uint64_t *kind, struct cursor *payload)
+{
+    if (in->at == in->end)
+        return false;
+    *kind = cursor_number(in);
+    *payload = cursor_bytes(in);
+    return !in->failed;
+}
+
+// Likewise.
 bool cursor_event(struct cursor *in, struct event *event);

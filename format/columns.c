@@ -1,6 +1,7 @@
 #include "format/columns.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define FIELD(member) ((offsetof(struct event, member) - offsetof(struct event, fields)) / 8)
 
@@ -11,69 +12,120 @@ static bool field_is_delta(unsigned kind, unsigned field)
            (event_kind_ran_on_device(kind) && field == FIELD(ran.correlation));
 }
 
-static unsigned draft_shift(const struct column_draft *draft)
+// Lists the events' kinds, and gives each kind room for the longest numbers in every field that an
+// event can have. Most of that is never touched. False if there is no memory.
+static bool writer_begin(struct columns_writer *writer, struct cursor events)
 {
-    return draft->bits ? (unsigned)__builtin_ctzll(draft->bits) : 0;
-}
-
-static void writer_survey(struct columns_writer *writer, struct cursor events)
-{
-    writer->first_ns = UINT64_MAX;
-    writer->last_ns = 0;
-    for (struct event event; cursor_event(&events, &event);) {
-        buffer_number(&writer->kinds, event.kind);
-        if (event.field_count > writer->field_count[event.kind])
-            writer->field_count[event.kind] = (uint8_t)event.field_count;
-        for (unsigned i = 0; i < event.field_count; i++)
-            writer->column[event.kind][i].bits |= event.fields[i];
-        if (event.time_ns < writer->first_ns)
-            writer->first_ns = event.time_ns;
-        if (event.time_ns > writer->last_ns)
-            writer->last_ns = event.time_ns;
+    size_t counts[EVENT_MAX_KINDS] = {0};
+    size_t total = 0;
+    uint8_t *kinds = buffer_reserve(&writer->kinds, cursor_left(&events));
+    uint64_t kind;
+    for (struct cursor fields;
+         kinds && cursor_record(&events, &kind, &fields) && kind < EVENT_MAX_KINDS;) {
+        kinds[total++] = (uint8_t)kind;
+        counts[kind]++;
     }
+    writer->event_count = total;
+    uint8_t *room = buffer_reserve(&writer->numbers, total * EVENT_MAX_FIELDS * NUMBER_MAX_BYTES);
+    for (kind = 0; room && kind < EVENT_MAX_KINDS; kind++) {
+        struct kind_draft *of_kind = &writer->of_kind[kind];
+        of_kind->event_count = of_kind->events_left = counts[kind];
+        for (unsigned i = 0; counts[kind] && i < EVENT_MAX_FIELDS; i++) {
+            struct column_draft *draft = &of_kind->column[i];
+            *draft = (struct column_draft){.start = room,
+                                           .end = room,
+                                           .shift = draft->shift,
+                                           .delta = field_is_delta((unsigned)kind, i)};
+            room += counts[kind] * NUMBER_MAX_BYTES;
+        }
+    }
+    return kinds && room;
 }
 
+static inline void draft_add(struct column_draft *draft, uint64_t value)
+{
+    draft->bits |= value;
+    value >>= draft->shift;
+    if (draft->delta) {
+        uint64_t difference = value - draft->previous;
+        draft->previous = value;
+        value = (difference << 1) ^ -(difference >> 63);
+    }
+    draft->end = number_store(draft->end, value);
+}
+
+// Passes over the kinds that have no `events_left`.
 static void writer_fill(struct columns_writer *writer, struct cursor events)
 {
-    for (struct event event; cursor_event(&events, &event);) {
-        for (unsigned i = 0; i < writer->field_count[event.kind]; i++) {
-            struct column_draft *draft = &writer->column[event.kind][i];
-            uint64_t value = event.fields[i] >> draft_shift(draft);
-            if (field_is_delta(event.kind, i)) {
-                uint64_t difference = value - draft->previous;
-                draft->previous = value;
-                value = (difference << 1) ^ -(difference >> 63);
-            }
-            buffer_number(&draft->numbers, value);
+    uint64_t kind;
+    for (struct cursor fields; cursor_record(&events, &kind, &fields) && kind < EVENT_MAX_KINDS;) {
+        struct kind_draft *of_kind = &writer->of_kind[kind];
+        if (!of_kind->events_left)
+            continue;
+        of_kind->events_left--;
+        struct cursor time = fields;
+        uint64_t time_ns = cursor_number(&time);
+        writer->first_ns = MIN(writer->first_ns, time_ns);
+        writer->last_ns = MAX(writer->last_ns, time_ns);
+        unsigned count = 0;
+        for (unsigned known = of_kind->field_count; count < known; count++)
+            draft_add(&of_kind->column[count], cursor_number(&fields));
+        for (; cursor_left(&fields) && count < EVENT_MAX_FIELDS; count++) {
+            of_kind->column[count].bits = cursor_number(&fields);
+            of_kind->field_count++;
+            of_kind->has_new_field = true;
         }
     }
 }
 
-static void buffer_drain(struct buffer *out, struct buffer *part)
+// If the kind was filled on a wrong guess, empties it to be filled again.
+static bool kind_restart(struct kind_draft *of_kind)
 {
-    buffer_bytes(out, part->data, part->size);
-    out->failed |= part->failed;
-    part->size = 0;
+    bool is_wrong = of_kind->has_new_field;
+    struct column_draft *end = of_kind->column + (of_kind->event_count ? of_kind->field_count : 0);
+    for (struct column_draft *draft = of_kind->column; draft < end; draft++) {
+        uint8_t shift = draft->bits ? (uint8_t)__builtin_ctzll(draft->bits) : 0;
+        is_wrong |= shift != draft->shift;
+        draft->shift = shift;
+    }
+    for (struct column_draft *draft = of_kind->column; is_wrong && draft < end; draft++) {
+        draft->end = draft->start;
+        draft->previous = 0;
+    }
+    of_kind->has_new_field = false;
+    of_kind->events_left = is_wrong ? of_kind->event_count : 0;
+    return is_wrong;
 }
 
+// A graph can give over a million events a second. To read each only once, the writer guesses that
+// a kind has the fields and the shifts that it had last time, and fills it again if it does not.
 void columns_write(struct columns_writer *writer, struct cursor events, struct buffer *out)
 {
-    writer_survey(writer, events);
-    writer_fill(writer, events);
     out->size = 0;
-    buffer_drain(out, &writer->kinds);
+    out->failed |= !writer_begin(writer, events);
+    if (out->failed)
+        return;
+    writer->first_ns = UINT64_MAX;
+    writer->last_ns = 0;
+    writer_fill(writer, events);
+    bool guessed_wrong = false;
+    for (unsigned kind = 0; kind < EVENT_MAX_KINDS; kind++)
+        guessed_wrong |= kind_restart(&writer->of_kind[kind]);
+    if (guessed_wrong)
+        writer_fill(writer, events);
+
+    buffer_bytes(out, writer->kinds.data, writer->event_count);
     for (unsigned kind = 0; kind < EVENT_MAX_KINDS; kind++) {
-        if (!writer->field_count[kind])
+        const struct kind_draft *of_kind = &writer->of_kind[kind];
+        if (!of_kind->event_count)
             continue;
         buffer_number(out, kind);
-        buffer_number(out, writer->field_count[kind]);
-        for (unsigned i = 0; i < writer->field_count[kind]; i++) {
-            struct column_draft *draft = &writer->column[kind][i];
-            buffer_number(out, field_is_delta(kind, i) + 2 * draft_shift(draft));
-            buffer_drain(out, &draft->numbers);
-            draft->bits = draft->previous = 0;
+        buffer_number(out, of_kind->field_count);
+        for (unsigned i = 0; i < of_kind->field_count; i++) {
+            const struct column_draft *draft = &of_kind->column[i];
+            buffer_number(out, draft->delta + 2U * draft->shift);
+            buffer_bytes(out, draft->start, (size_t)(draft->end - draft->start));
         }
-        writer->field_count[kind] = 0;
     }
 }
 
@@ -120,16 +172,6 @@ bool columns_open(struct columns *columns, struct cursor in)
     return !in.failed;
 }
 
-static inline uint64_t column_number(struct column *column, bool *failed)
-{
-    struct cursor *numbers = &column->numbers;
-    if (__builtin_expect(numbers->at < numbers->end && *numbers->at < 0x80, 1))
-        return *numbers->at++;
-    uint64_t value = cursor_number(numbers);
-    *failed |= numbers->failed;
-    return value;
-}
-
 bool columns_next(struct columns *columns, struct event *event)
 {
     uint64_t kind;
@@ -144,7 +186,8 @@ bool columns_next(struct columns *columns, struct event *event)
     *event = of_kind->constant;
     struct column *end = of_kind->varying + of_kind->varying_count;
     for (struct column *column = of_kind->varying; column < end; column++) {
-        uint64_t value = column_number(column, &failed);
+        uint64_t value = cursor_number(&column->numbers);
+        failed |= column->numbers.failed;
         if (column->delta)
             value = column->previous += (value >> 1) ^ -(value & 1);
         event->fields[column->field] = value << column->shift;

@@ -32,16 +32,29 @@ struct columns {
 };
 
 struct column_draft {
-    struct buffer numbers;
     uint64_t bits; // the OR of all values
     uint64_t previous;
+    uint8_t *start; // within the writer's `numbers`
+    uint8_t *end;
+    uint8_t shift;
+    bool delta;
+};
+
+struct kind_draft {
+    size_t event_count;
+    size_t events_left;   // that its columns have room for
+    unsigned field_count; // the most that any has had
+    bool has_new_field;
+    struct column_draft column[EVENT_MAX_FIELDS];
 };
 
 // Working memory, kept from one frame to the next. Starts as zeros.
 struct columns_writer {
+    // Only their capacity is used.
     struct buffer kinds;
-    uint8_t field_count[EVENT_MAX_KINDS];
-    struct column_draft column[EVENT_MAX_KINDS][EVENT_MAX_FIELDS];
+    struct buffer numbers;
+    size_t event_count;
+    struct kind_draft of_kind[EVENT_MAX_KINDS];
     uint64_t first_ns; // the range of the times last written
     uint64_t last_ns;
 };

@@ -63,7 +63,7 @@ static void records_read_back_at_every_length_of_length(void **state)
     }
     struct cursor in = cursor_over(out.data, out.size);
     uint64_t kind;
-    struct cursor payload;
+    struct cursor payload = {0};
     for (unsigned i = 0; i < sizeof SIZES / sizeof *SIZES; i++) {
         assert_true(cursor_record(&in, &kind, &payload));
         assert_int_equal(kind, 126 + i);
