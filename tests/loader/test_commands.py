@@ -103,7 +103,7 @@ def test_why_shows_every_stage(broken):
 
 
 def test_every_code_is_explained(scene):
-    checks = "".join(path.read_text() for path in (ROOT / "analyzer/checks").glob("*.c"))
+    checks = "".join(path.read_text() for path in (ROOT / "analyzer/checks").rglob("*.c"))
     codes = scene.gputrace("explain", status=0).stdout.split()
     used = set(
         re.findall(r'(?:code = |findings, |WARNING, |judgement, )"([a-z]+(?:-[a-z]+)+)"', checks)
