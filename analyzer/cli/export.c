@@ -46,8 +46,6 @@ static const struct table_form *table_read(const char *name)
 
 static void job_check(struct export_job *job, const struct format *format)
 {
-    if (!format)
-        command_fail("export needs --format, which takes " FORMAT_NAMES);
     if (!job->path || !*job->path)
         command_fail("export needs -o FILE; see `gputrace export --help`");
     if (job->table && !format->has_tables)
@@ -114,7 +112,7 @@ static int export_run(const struct command *command, int argc, char **argv)
                                             {"table", required_argument, NULL, 't'},
                                             FILTER_OPTIONS,
                                             {0}};
-    static struct export_job job;
+    struct export_job job = {0};
     const struct format *format = NULL;
     struct gpu_filter filter = {0};
     for (int option; (option = command_option(command, argc, argv, "o:", OPTIONS)) != -1;) {
@@ -125,6 +123,8 @@ static int export_run(const struct command *command, int argc, char **argv)
         else if (!filter_option(&filter, option, optarg))
             job.path = optarg;
     }
+    if (!format)
+        command_fail("export needs --format, which takes " FORMAT_NAMES);
     job_check(&job, format);
     static struct recording recording;
     command_open_trace(command, argc, argv, &recording);
@@ -134,6 +134,7 @@ static int export_run(const struct command *command, int argc, char **argv)
     if (!format->write(&job) || !outputs_commit(&job.err))
         command_fail("%s", job.err.message);
     result_print(&job);
+    list_free(&job.outputs);
     return EXIT_OK;
 }
 

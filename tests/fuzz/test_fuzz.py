@@ -19,8 +19,8 @@ SECONDS = int(os.environ.get("GPUTRACE_TEST_FUZZ_SECONDS", "0"))
 # The analyzer frees little before it exits, so a long run is many short ones.
 INPUTS_PER_RUN = 1000
 LIMITS = ["-timeout=20", "-malloc_limit_mb=256", "-rss_limit_mb=4096"]
-PIECE_FILE_NAME, PIECE_BYTES = 0, 3
-COMMAND_COUNT = len(re.findall(r'\{"[a-z]', (ROOT / "tests/fuzz/trace.c").read_text()))
+PIECE_FILE_NAME, PIECE_BYTES, PIECE_TRACE_END = 0, 3, 4
+COMMANDS = re.findall(r'\{"([a-z]+)', (ROOT / "tests/fuzz/trace.c").read_text())
 CUDA_SCRIPT = """
     repeat 3 { launch scale 2000; launch add; copy to-host 64; memset 8; wait }
     capture { launch add }; replay; alloc device 4096 { stream 1; launch scale }; wait stream
@@ -98,7 +98,9 @@ def trace_seeds(work):
         ).trace,
     ]
     contents = [b"".join(pieces(trace)) for trace in traces]
-    yield from (bytes([n]) + content for n in range(COMMAND_COUNT) for content in contents)
+    pairs = [a + encode(PIECE_TRACE_END, b"") + b for a, b in itertools.permutations(contents, 2)]
+    for number, command in enumerate(COMMANDS):
+        yield from (bytes([number]) + body for body in (pairs if command == "diff" else contents))
     # As they are on the disk, for the layers that check and unpack.
     work.gputrace("pack", "-o", "packed", traces[1], status=0)
     for file in [work / "packed", next(traces[1].glob("*.journal"))]:

@@ -3,20 +3,25 @@
 #include <getopt.h>
 #include <setjmp.h>
 
+#include "analyzer/base/path.h"
 #include "analyzer/base/text.h"
 #include "analyzer/system/machine.h"
 #include "format/frame.h"
 #include "tests/fuzz/scratch.h"
 
 #define NAME_MAX_BYTES 100
-#define MAX_WORDS 4
+#define MAX_WORDS 5 // with the NULL after them
 // A file of this name is given to the command in place of the directory.
 #define PACKED_NAME "packed"
+// Words of a command that stand for paths.
+#define OUTPUT "OUTPUT"
+#define EARLIER_TRACE "EARLIER"
 
-// Each kind between these two is a frame with that frame_content.
+// Each kind between the first two is a frame with that frame_content.
 enum piece {
     PIECE_FILE_NAME = 0,
     PIECE_BYTES = 3,
+    PIECE_TRACE_END = 4,
 };
 
 static const char *const COMMANDS[][MAX_WORDS] = {
@@ -36,6 +41,14 @@ static const char *const COMMANDS[][MAX_WORDS] = {
     {"memory"},
     {"memory", "--json"},
     {"top", "--once"},
+    {"report", "--markdown", "--redact"},
+    {"export", "--format=perfetto", "-o", OUTPUT},
+    {"export", "--format=kineto", "-o", OUTPUT},
+    {"export", "--format=sqlite", "-o", OUTPUT},
+    {"export", "--format=csv", "-o", OUTPUT},
+    {"pack", "--redact", "-o", OUTPUT},
+    {"diff", "--fail-above=5%", EARLIER_TRACE},
+    {"diff", "--json", EARLIER_TRACE},
 };
 
 int gputrace_main(int argc, char **argv);
@@ -69,39 +82,45 @@ static void frame_append(const char *name, struct frame_header header, struct cu
         scratch_append(name, frame.data, frame.size);
 }
 
-static const char *trace_write(struct cursor in)
+// Takes one trace's records from `in`, and returns the trace's path within the scratch directory.
+static const char *trace_write(struct cursor *in, const char *directory)
 {
-    const char *directory = scratch_begin();
-    char name[NAME_MAX_BYTES + 1] = "unnamed.journal";
+    const char *file = path_join(directory, "unnamed.journal");
     uint64_t sequence = 0;
     uint64_t kind;
-    for (struct cursor piece; cursor_record(&in, &kind, &piece);) {
+    for (struct cursor piece; cursor_record(in, &kind, &piece) && kind != PIECE_TRACE_END;) {
         size_t size = cursor_left(&piece);
         if (kind == PIECE_FILE_NAME) {
             if (!size || size > NAME_MAX_BYTES || strchr(".", *piece.at) ||
                 memchr(piece.at, '/', size))
                 break;
-            *(char *)mempcpy(name, piece.at, size) = '\0';
+            file = text_format("%s/%.*s", directory, (int)size, (const char *)piece.at);
             sequence = 0;
         } else if (kind < PIECE_BYTES) {
             struct frame_header header = {.content = (uint16_t)kind, .sequence = ++sequence};
-            frame_append(name, header, piece);
+            frame_append(file, header, piece);
         } else {
-            scratch_append(name, piece.at, size);
+            scratch_append(file, piece.at, size);
         }
     }
-    return text_equal(name, PACKED_NAME) ? scratch_append(name, "", 0) : directory;
+    return text_equal(path_base(file), PACKED_NAME) ? file : directory;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!size)
         return 0;
+    const char *scratch = scratch_begin();
+    struct cursor in = cursor_over(data + 1, size - 1);
     const char *argv[MAX_WORDS + 2] = {"gputrace"};
     int argc = 1;
-    for (const char *const *word = COMMANDS[data[0] % COUNT_OF(COMMANDS)]; *word; word++)
-        argv[argc++] = *word;
-    argv[argc++] = trace_write(cursor_over(data + 1, size - 1));
+    for (const char *const *word = COMMANDS[data[0] % COUNT_OF(COMMANDS)]; *word; word++) {
+        if (text_equal(*word, EARLIER_TRACE))
+            argv[argc++] = path_join(scratch, trace_write(&in, "earlier"));
+        else
+            argv[argc++] = text_equal(*word, OUTPUT) ? path_join(scratch, "output") : *word;
+    }
+    argv[argc++] = path_join(scratch, trace_write(&in, "trace"));
     optind = 0;
     command_is_running = true;
     if (!setjmp(command_end))
