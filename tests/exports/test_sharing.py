@@ -9,7 +9,7 @@ import pytest
 
 from jobs import job_write
 from readers import output_of
-from support import ROOT
+from support import ROOT, SHIM
 from support.fake_cuda import PYTHON_PRELUDE
 from support.synthetic import MS, Trace
 
@@ -83,8 +83,12 @@ def test_a_redacted_pack_says_the_same_under_other_names(module_work, failure, c
     plain, redacted = (module_work.json(*command.split(), name) for name in ("plain", "redacted"))
     del plain["trace"], redacted["trace"]
     expected = json.dumps(plain)
+    # Whoever runs the tests is hidden too, in the paths of the checkout and of pytest's directory.
+    process = module_work.json("libs", "redacted")["processes"][0]
     for secret, alias in [
         (f"{module_work.path}/people/{USER}", "/home/user"),
+        (str(module_work.path), process["directory"]),
+        (str(SHIM), process["environment"]["LD_PRELOAD"]),
         (USER, "user"),
         (COLLEAGUE, re.search(r"/data/(user\d)", everything_in(module_work / "redacted"))[1]),
         (f"--password={ARGUMENT}", "..."),
@@ -113,8 +117,8 @@ def test_hosts_stay_apart_and_kernels_stay_the_same(work):
     report = work.json("report", "redacted")
     assert len({process["host"] for process in report["gpu"]["processes"]}) == 2
     assert report["health"]["truncated"] is False
-    expected = re.sub("/home/u/", "/home/user2/", json.dumps(work.json("kernels", job)["kernels"]))
-    assert work.json("kernels", "redacted")["kernels"] == json.loads(expected)
+    plain, redacted = (json.dumps(work.json("kernels", t)["kernels"]) for t in (job, "redacted"))
+    assert redacted == plain.replace("/home/u/", re.search(r"/home/user\d+/", redacted)[0])
 
 
 @pytest.mark.parametrize(
