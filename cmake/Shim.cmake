@@ -4,7 +4,12 @@
 set(GPUTRACE_SYSROOT "" CACHE PATH "An older glibc to link the shim against")
 
 file(GLOB_RECURSE SHIM_SOURCES CONFIGURE_DEPENDS preload/*.c)
-set(SHIM_EXPORTS ${PROJECT_SOURCE_DIR}/preload/exports.map)
+
+set(SPAWN_VERSION_x86_64 GLIBC_2.15)
+set(SPAWN_VERSION_aarch64 GLIBC_2.17)
+set(SPAWN_VERSION ${SPAWN_VERSION_${CMAKE_SYSTEM_PROCESSOR}})
+set(SHIM_VERSIONS ${PROJECT_BINARY_DIR}/versions.map)
+configure_file(${PROJECT_SOURCE_DIR}/preload/versions.map.in ${SHIM_VERSIONS} @ONLY)
 
 # preload/stack/unwind_index.c says why.
 set(UNWIND_ARCHIVE ${PROJECT_BINARY_DIR}/libunwind_indexed.a)
@@ -17,11 +22,11 @@ function(add_shim target)
   add_library(${target} SHARED ${SHIM_SOURCES} ${FORMAT_SOURCES}
               ${PROJECT_SOURCE_DIR}/preload/arch/${CMAKE_SYSTEM_PROCESSOR}.S)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME gputrace C_VISIBILITY_PRESET hidden
-                        SKIP_BUILD_RPATH ON LINK_DEPENDS ${SHIM_EXPORTS})
+                        SKIP_BUILD_RPATH ON LINK_DEPENDS ${SHIM_VERSIONS})
   target_include_directories(${target} SYSTEM PRIVATE ${LLVM_UNWIND_ROOT}/include ${CUDA_INCLUDES})
   # -z now: a lazy binding could enter the loader from a signal handler, or with our locks held.
   target_link_options(${target} PRIVATE
-    "LINKER:--version-script=${SHIM_EXPORTS},--exclude-libs=ALL,--gc-sections"
+    "LINKER:--version-script=${SHIM_VERSIONS},--exclude-libs=ALL,--gc-sections"
     "LINKER:-z,now,-z,defs,-z,nodelete")
   target_link_libraries(${target} PRIVATE ${ZSTD_ARCHIVE} ${UNWIND_ARCHIVE} dl pthread)
   if(GPUTRACE_SYSROOT)

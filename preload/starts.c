@@ -2,6 +2,8 @@
 // leaves a note in memory that it shares with its parent, which records it only if the child fails.
 #include "preload/starts.h"
 
+#include <errno.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -110,27 +112,57 @@ static void own_write(void *unused)
     guard_leave();
 }
 
-// It may change errno: exec either sets that or never returns.
-static void start_note(const char *file, bool is_searched, char *const *environment)
+struct start {
+    const char *file;
+    bool is_searched;
+    char *const *environment;
+    uint64_t time_ns;
+};
+
+// False if there is no note. It may change errno.
+static bool note_write(pid_t pid, const struct start *start)
 {
-    pid_t pid = getpid();
     // A path that is bad, or NULL, must get the kernel's error and not crash here.
-    if (!notes || !file || (!is_searched && access(file, X_OK) != 0))
-        return;
+    if (!notes || !start->file || (!start->is_searched && access(start->file, X_OK) != 0))
+        return false;
     struct note *note = &notes[pid % NOTES];
     const char *end = note->texts + NOTE_TEXT_BYTES;
-    const char *library_path = variable_in(environment, "LD_LIBRARY_PATH=");
-    const char *preload = variable_in(environment, "LD_PRELOAD=");
+    const char *library_path = variable_in(start->environment, "LD_LIBRARY_PATH=");
+    const char *preload = variable_in(start->environment, "LD_PRELOAD=");
     note->pid = 0;
-    char *at = program_add(note->texts, end, file, is_searched);
+    char *at = program_add(note->texts, end, start->file, start->is_searched);
     long length = at ? syscall(SYS_getcwd, at, end - at) : -1; // libc's may call malloc
     at = text_add(length > 0 ? at + length : NULL, end, library_path, strlen(library_path));
     if (!text_add(at, end, preload, strlen(preload)))
-        return;
-    note->time_ns = clock_now_ns();
+        return false;
+    note->time_ns = start->time_ns;
     note->pid = pid;
-    if (pid == first_pid)
+    return true;
+}
+
+// It may change errno: exec either sets that or never returns.
+static void exec_note(const char *file, bool is_searched, char *const *environment)
+{
+    pid_t pid = getpid();
+    if (note_write(pid, &(struct start){file, is_searched, environment, clock_now_ns()}) &&
+        pid == first_pid)
         ending_run_undisturbed(own_write, NULL);
+}
+
+// libc executes the program without passing our hooks, so the parent writes the child's note.
+static int spawn_note(__typeof__(posix_spawn) *spawn, pid_t *pid,
+                      const posix_spawn_file_actions_t *actions,
+                      const posix_spawnattr_t *attributes, char *const *argv, struct start start)
+{
+    pid_t unwanted;
+    pid = pid ? pid : &unwanted;
+    start.time_ns = clock_now_ns();
+    int error = spawn(pid, start.file, actions, attributes, argv, start.environment);
+    int saved_errno = errno;
+    if (!error && *pid > 0)
+        note_write(*pid, &start);
+    errno = saved_errno;
+    return error;
 }
 
 // libc declares the paths as never NULL, which would let the compiler drop the test above.
@@ -141,18 +173,36 @@ static const char *unchecked(const char *volatile path)
 
 EXPORTED int execve(const char *path, char *const argv[], char *const environment[])
 {
-    start_note(unchecked(path), false, environment);
+    exec_note(unchecked(path), false, environment);
     return NEXT(execve)(path, argv, environment);
 }
 
 EXPORTED int execv(const char *path, char *const argv[])
 {
-    start_note(unchecked(path), false, environ);
+    exec_note(unchecked(path), false, environ);
     return NEXT(execv)(path, argv);
 }
 
 EXPORTED int execvp(const char *file, char *const argv[])
 {
-    start_note(file, true, environ);
+    exec_note(file, true, environ);
     return NEXT(execvp)(file, argv);
+}
+
+EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                         const posix_spawnattr_t *attributes, char *const argv[],
+                         char *const environment[])
+{
+    return spawn_note(
+        NEXT(posix_spawn), pid, actions, attributes, argv,
+        (struct start){.file = unchecked(path), .is_searched = false, .environment = environment});
+}
+
+EXPORTED int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
+                          const posix_spawnattr_t *attributes, char *const argv[],
+                          char *const environment[])
+{
+    return spawn_note(
+        NEXT(posix_spawnp), pid, actions, attributes, argv,
+        (struct start){.file = unchecked(file), .is_searched = true, .environment = environment});
 }

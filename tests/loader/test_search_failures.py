@@ -281,6 +281,9 @@ def test_a_program_that_dies_in_the_loader(scene):
     only(scene.diagnose([program], status=127), "missing-library")
 
 
+WAITS_FOR = "import os, sys; sys.exit(os.waitpid(%s, 0)[1] != 0)"
+
+
 @pytest.mark.parametrize(
     "starter",
     [
@@ -288,6 +291,15 @@ def test_a_program_that_dies_in_the_loader(scene):
         ["bash", "-c", "./main && true"],
         ["env", "PATH=/absent:.", "main"],
         [PYTHON, "-c", "import subprocess; subprocess.run(['./main'], check=True)"],
+        [PYTHON, "-c", WAITS_FOR % "os.posix_spawn('./main', ['main'], os.environ)"],
+        [
+            "env",
+            "PATH=.",
+            PYTHON,
+            "-c",
+            WAITS_FOR % "os.posix_spawnp('main', ['main'], os.environ)",
+        ],
+        [PYTHON, "-c", "import os, sys; sys.exit(os.system('./main') != 0)"],
     ],
 )
 def test_a_child_that_dies_in_the_loader(scene, starter):

@@ -11,6 +11,7 @@ from twins import DEBUG_SHIM, Twins, named, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
 HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4", "execve", "execv", "execvp"}
+HOOKS |= {"posix_spawn", "posix_spawnp"}
 HOOKS |= {"__asan_default_options", "__tsan_default_suppressions"}
 HOOKS |= {"gputrace_cell_named", "gputrace_cell_raised"}
 GLIBC = {
@@ -56,7 +57,7 @@ def opens(twins, *arguments, **options):
 
 def test_exports_only_its_hooks_and_needs_only_glibc(twins):
     symbols = twins.run(["nm", "-D", "--defined-only", twins.shim], status=0).stdout
-    assert {line.split()[-1] for line in symbols.splitlines()} == HOOKS
+    assert set(re.findall(r"^\w+ [^A] (\w+)", symbols, re.M)) == HOOKS  # A marks a version
     dynamic = twins.run(["readelf", "-d", twins.shim], status=0).stdout
     assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= GLIBC
     assert "PATH" not in dynamic
@@ -249,6 +250,8 @@ def test_a_caller_without_unwind_tables(twins):
         __attribute__((section(".gcc_except_table"))) const int after[] = {64, 0x7fffffff};
         void with_tables(void) {}
     """
+    if not shutil.which("ld.gold"):
+        pytest.skip("needs ld.gold")
     flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
     flags += ["-nostartfiles", "-fuse-ld=gold"]
     rest = twins.program("rest.o", rest, "-c", "-fPIC")

@@ -1,6 +1,7 @@
 """Processes start, fork and end the same under the shim, and each image is recorded."""
 
 import os
+import platform
 import signal
 
 import pytest
@@ -65,6 +66,26 @@ def test_posix_spawn_and_vfork(twins):
     result = case(twins, "spawn", "/bin/false")
     assert result.lines == ["1 1"]
     assert endings(result.processes) == [("exited", 0), ("exited", 1), ("exited", 1)]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere there is one version")
+@pytest.mark.parametrize("function", ["posix_spawn", "posix_spawnp"])
+@pytest.mark.parametrize(("version", "lines"), [("2.2.5", ["ran", "0"]), ("2.15", ["8"])])
+def test_each_version_of_posix_spawn_keeps_its_ways(twins, function, version, lines):
+    source = f"""
+        #include <spawn.h>
+        #include <stdio.h>
+        #include <sys/wait.h>
+        __asm__(".symver {function}, {function}@GLIBC_{version}");
+        int main(int argc, char **argv, char **environment) {{
+            int error = {function}(NULL, argv[1], NULL, NULL, argv + 1, environment);
+            wait(NULL);
+            printf("%d\\n", error);
+        }}
+    """
+    script = twins.write("no-shebang", "echo ran")
+    script.chmod(0o755)
+    assert twins.same([twins.program("spawner", source), script]).lines == lines
 
 
 def test_a_vfork_child_that_exits_is_not_taken_for_its_parent(twins):
