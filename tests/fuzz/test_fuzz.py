@@ -27,9 +27,9 @@ CUDA_SCRIPT = """
 """
 
 
-def library(work, source="int seed(void) { return puts(0); }"):
+def library(work, source="int rand(void); int seed(void) { return rand(); }"):
     work.write("seed.map", "SEED_1 { global: *; };")
-    small = ["-w", "-Wl,-z,noseparate-code,-z,norelro,-rpath,/a,--version-script=seed.map"]
+    small = ["-Wl,-z,noseparate-code,-z,norelro,-rpath,/a,--version-script=seed.map"]
     return work.library("lib/libseed.so.1", source, *small)
 
 

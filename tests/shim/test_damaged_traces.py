@@ -15,7 +15,8 @@ from twins import TOOLS
 
 MEMORY_LIMIT_BYTES = 256 << 20
 READERS = ["report", "libs", "kernels", "steps", "memory"]
-CALLS_THAT_READ = {"openat", "newfstatat", "statx", "statfs", "readlink", "access", "getcwd"}
+CALLS_THAT_READ = {"openat", "newfstatat", "statx", "statfs", "access", "getcwd"}
+CALLS_THAT_READ |= {"readlink", "readlinkat"}
 
 
 def frame(sequence, raw, **options):

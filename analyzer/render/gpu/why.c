@@ -138,7 +138,7 @@ static void shape_add(struct table *table, const struct site_group *shape)
     struct occupancy occupancy = site_occupancy(site);
     table_cell(table, "%s", occupancy.limiter ? figure_share(occupancy.share).text : "");
     table_cell(table, "%s", occupancy.limiter ? occupancy.limiter : "");
-    table_cell(table, occupancy.limiter ? "%.3g" : "", occupancy.waves);
+    table_cell(table, "%s", occupancy.limiter ? text_format("%.3g", occupancy.waves) : "");
 }
 
 static void shapes_print(FILE *out, const struct kernel *kernel)
