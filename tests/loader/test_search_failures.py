@@ -299,7 +299,7 @@ WAITS_FOR = "import os, sys; sys.exit(os.waitpid(%s, 0)[1] != 0)"
             "-c",
             WAITS_FOR % "os.posix_spawnp('main', ['main'], os.environ)",
         ],
-        [PYTHON, "-c", "import os, sys; sys.exit(os.system('./main') != 0)"],
+        pytest.param([PYTHON, "-c", "import os; exit(os.system('./main') != 0)"], id="bin-sh"),
     ],
 )
 def test_a_child_that_dies_in_the_loader(scene, starter):
