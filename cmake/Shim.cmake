@@ -13,8 +13,10 @@ configure_file(${PROJECT_SOURCE_DIR}/preload/versions.map.in ${SHIM_VERSIONS} @O
 
 # preload/stack/unwind_index.c says why.
 set(UNWIND_ARCHIVE ${PROJECT_BINARY_DIR}/libunwind_indexed.a)
-if(${LLVM_UNWIND_ROOT}/lib/libunwind.a IS_NEWER_THAN ${UNWIND_ARCHIVE})
+if(${LLVM_UNWIND_ROOT}/lib/libunwind.a IS_NEWER_THAN ${UNWIND_ARCHIVE} OR
+   ${CMAKE_CURRENT_LIST_FILE} IS_NEWER_THAN ${UNWIND_ARCHIVE})
   execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym dl_iterate_phdr=unwind_objects_iterate
+                  --redefine-sym dlsym=unwind_symbol_find
                   ${LLVM_UNWIND_ROOT}/lib/libunwind.a ${UNWIND_ARCHIVE})
 endif()
 

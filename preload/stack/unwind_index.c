@@ -83,3 +83,10 @@ int unwind_objects_iterate(object_callback *callback, void *query)
 {
     return dl_iterate_phdr(object_offer, &(struct search){callback, query});
 }
+
+// And its dlsym to this. Newer versions look for _dl_find_object, which would go around the above.
+void *unwind_symbol_find(void *handle, const char *name)
+{
+    (void)handle, (void)name;
+    return NULL;
+}

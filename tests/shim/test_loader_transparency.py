@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 
-from support import SHIM, glibcs
+from support import BUILD, ROOT, SHIM, glibcs
+from support.build import alone_with, variant_build
 from twins import DEBUG_SHIM, Twins, named, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
@@ -42,12 +44,23 @@ FINDER = """
 
 
 # A release of glibc runs the portable shim.
-BUILDS = ["optimised", "debug", "portable", *(f"glibc-{version}" for version in glibcs.VERSIONS)]
+BUILDS = ["optimised", "debug", "newest-libunwind", "portable"]
+BUILDS += [f"glibc-{version}" for version in glibcs.VERSIONS]
+
+
+def shim_of(build):
+    if build != "newest-libunwind":
+        return {"optimised": SHIM, "debug": DEBUG_SHIM}.get(build) or glibcs.portable_shim()
+    root = BUILD / "deps" / build
+    with alone_with(root):
+        if not root.exists():
+            subprocess.run([ROOT / "scripts/fetch-private", build, root.parent], check=True)
+    return variant_build(build, "shim", f"-DLLVM_UNWIND_ROOT={root}") / SHIM.name
 
 
 @pytest.fixture(scope="module", params=BUILDS)
 def twins(request, tmp_path_factory):
-    shim = {"optimised": SHIM, "debug": DEBUG_SHIM}.get(request.param) or glibcs.portable_shim()
+    shim = shim_of(request.param)
     return Twins(tmp_path_factory.mktemp("twins"), shim, request.param.partition("glibc-")[2])
 
 
