@@ -4,7 +4,7 @@ version-1.tar.xz is a sealed trace directory. `gputrace run` started a shell, wh
 failing import, and then a Python program on the fake driver that killed itself, leaving its ring.
 """
 
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(scope="module", params=["directory", "packed"])
 def trace(request, module_work):
-    module_work.run([sys.executable, "-m", "tarfile", "-e", HERE / "version-1.tar.xz"], status=0)
+    shutil.unpack_archive(HERE / "version-1.tar.xz", module_work.path)
     return "version-1" if request.param == "directory" else "version-1.gputrace"
 
 
