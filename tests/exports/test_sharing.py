@@ -1,6 +1,8 @@
 """`report --markdown`, and `--redact` there and on `pack`."""
 
 import json
+import os
+import pwd
 import re
 import socket
 import sys
@@ -39,6 +41,13 @@ def unpacked(path):
 
 def everything_in(path):
     return "\n".join(name + data.decode("latin-1") for name, data in unpacked(path).items()).lower()
+
+
+def without_tester(path):
+    """Whoever runs the tests is hidden too, in the checkout's path and in pytest's."""
+    me = pwd.getpwuid(os.getuid())
+    path = re.sub(rf"^({re.escape(me.pw_dir)}|/home/[^/]+)/", "~/", path)
+    return re.sub(rf"\b({re.escape(me.pw_name)}|user\d+)\b", "me", path)
 
 
 @pytest.fixture(scope="module")
@@ -83,12 +92,14 @@ def test_a_redacted_pack_says_the_same_under_other_names(module_work, failure, c
     plain, redacted = (module_work.json(*command.split(), name) for name in ("plain", "redacted"))
     del plain["trace"], redacted["trace"]
     expected = json.dumps(plain)
-    # Whoever runs the tests is hidden too, in the paths of the checkout and of pytest's directory.
     process = module_work.json("libs", "redacted")["processes"][0]
+    directory, shim = process["directory"], process["environment"]["LD_PRELOAD"]
+    assert without_tester(directory) == without_tester(str(module_work.path))
+    assert without_tester(shim) == without_tester(str(SHIM))
     for secret, alias in [
         (f"{module_work.path}/people/{USER}", "/home/user"),
-        (str(module_work.path), process["directory"]),
-        (str(SHIM), process["environment"]["LD_PRELOAD"]),
+        (str(module_work.path), directory),
+        (str(SHIM), shim),
         (USER, "user"),
         (COLLEAGUE, re.search(r"/data/(user\d)", everything_in(module_work / "redacted"))[1]),
         (f"--password={ARGUMENT}", "..."),
