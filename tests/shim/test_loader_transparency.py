@@ -1,19 +1,20 @@
 """The loader behaves the same under every build of the shim, and what it did is recorded."""
 
 import os
+import platform
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from support import BUILD, ROOT, SHIM, glibcs
-from support.build import alone_with, variant_build
+from support.build import fetch_once, variant_build
 from twins import DEBUG_SHIM, Twins, named, who
 
 HOOKS = {"dladdr", "dlopen", "dlmopen", "dlclose", "dlsym", "dlvsym", "dlerror", "getenv"}
 HOOKS |= {"_exit", "_Exit", "wait", "waitpid", "wait3", "wait4", "execve", "execv", "execvp"}
-HOOKS |= {"posix_spawn", "posix_spawnp"}
+SPAWN_VERSION = {"x86_64": "GLIBC_2.15", "aarch64": "GLIBC_2.17"}[platform.machine()]
+HOOKS |= {f"posix_spawn@@{SPAWN_VERSION}", f"posix_spawnp@@{SPAWN_VERSION}"}
 HOOKS |= {"__asan_default_options", "__tsan_default_suppressions"}
 HOOKS |= {"gputrace_cell_named", "gputrace_cell_raised"}
 GLIBC = {
@@ -52,9 +53,7 @@ def shim_of(build):
     if build != "newest-libunwind":
         return {"optimised": SHIM, "debug": DEBUG_SHIM}.get(build) or glibcs.portable_shim()
     root = BUILD / "deps" / build
-    with alone_with(root):
-        if not root.exists():
-            subprocess.run([ROOT / "scripts/fetch-private", build, root.parent], check=True)
+    fetch_once(root, ROOT / "scripts/fetch-private", build, root.parent)
     return variant_build(build, "shim", f"-DLLVM_UNWIND_ROOT={root}") / SHIM.name
 
 
@@ -70,7 +69,7 @@ def opens(twins, *arguments, **options):
 
 def test_exports_only_its_hooks_and_needs_only_glibc(twins):
     symbols = twins.run(["nm", "-D", "--defined-only", twins.shim], status=0).stdout
-    assert set(re.findall(r"^\w+ [^A] (\w+)", symbols, re.M)) == HOOKS  # A marks a version
+    assert {line.split()[-1] for line in symbols.splitlines()} == HOOKS | {SPAWN_VERSION}
     dynamic = twins.run(["readelf", "-d", twins.shim], status=0).stdout
     assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= GLIBC
     assert "PATH" not in dynamic

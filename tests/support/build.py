@@ -20,6 +20,13 @@ def alone_with(path):
         yield
 
 
+def fetch_once(path, *command):
+    """Runs the command that makes `path`, unless that exists."""
+    with alone_with(path):
+        if not path.exists():
+            subprocess.run(command, check=True)
+
+
 def variant_build(name, target, *options):
     """Builds one target with other CMake options, and returns that build's directory."""
     directory = BUILD / name

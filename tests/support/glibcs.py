@@ -2,9 +2,8 @@
 
 import functools
 import os
-import subprocess
 
-from support.build import ROOT, SHIM, alone_with, variant_build
+from support.build import ROOT, SHIM, fetch_once, variant_build
 from support.conda import conda_prefix
 
 OLDEST = "2.17"
@@ -24,10 +23,7 @@ def directory(version):
     if version in CONDA_SYSROOTS:
         return sysroot(version) / "lib64"
     root = ROOT / ".deps" / f"glibc-{version}"
-    with alone_with(root):
-        if not root.exists():
-            fetch = [ROOT / "scripts/apt-fetch", "--suite", DEBIAN_SUITES[version], root, "libc6"]
-            subprocess.run(fetch, check=True)
+    fetch_once(root, ROOT / "scripts/apt-fetch", "--suite", DEBIAN_SUITES[version], root, "libc6")
     return next(root.rglob("libc.so.6")).parent
 
 
