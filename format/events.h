@@ -115,7 +115,7 @@ struct event_memory {
     uint64_t kind;
     uint64_t address;
     uint64_t bytes;
-    uint64_t device; // of the current context, plus 1; 0 if there is none
+    uint64_t device; // that the call names, or else the current one, plus 1; 0 if there is none
 };
 
 // EVENT_WAIT, EVENT_STREAM_WAIT and EVENT_STREAM_MARK. A wait with neither a stream nor a CUevent

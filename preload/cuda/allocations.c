@@ -1,6 +1,7 @@
 // Allocations and frees of every kind.
 #include "preload/cuda/call.h"
 #include "preload/cuda/driver.h"
+#include "preload/cuda/peers.h"
 #include "preload/cuda/recorders.h"
 
 static void memory_append(struct driver_call *call, enum event_kind event_kind,
@@ -12,14 +13,25 @@ static void memory_append(struct driver_call *call, enum event_kind event_kind,
     memory->address = subject ? call_argument(call, subject) : call_output(call);
     memory->bytes = bytes;
     CUdevice device;
-    if (driver_current_device(&device))
+    if (!memory->device && driver_current_device(&device))
         memory->device = (uint64_t)device + 1;
+    if (memory->device && event_kind == EVENT_ALLOCATION)
+        peers_note_device((CUdevice)memory->device - 1);
     call_append(call, event_kind, EVENT_FIELDS(memory));
 }
 
 void allocation_record(struct driver_call *call)
 {
     memory_append(call, EVENT_ALLOCATION, call->function->kind, call_size(call));
+}
+
+// It names its device, which need not be the current one.
+void physical_record(struct driver_call *call)
+{
+    const CUmemAllocationProp *properties = call_pointer(call, 3);
+    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        call->event.memory.device = (uint64_t)properties->location.id + 1;
+    allocation_record(call);
 }
 
 void pitched_record(struct driver_call *call)

@@ -3,6 +3,7 @@
 #include "preload/cuda/code.h"
 #include "preload/cuda/failures.h"
 #include "preload/cuda/graphs.h"
+#include "preload/cuda/peers.h"
 #include "preload/cuda/recorders.h"
 #include "preload/cuda/session.h"
 #include "preload/cuda/threads.h"
@@ -103,6 +104,10 @@ static void call_prepare(struct driver_call *call)
         call_set_stream(call, call_argument(call, function->stream));
     if (function->flags & FUNCTION_LAUNCHES)
         call->kernel_handle = call_argument(call, function->subject);
+    if (function->flags & FUNCTION_REACHES_PEER && guard_enter()) {
+        peers_expect();
+        guard_leave();
+    }
     bool is_frequent = function->flags & FUNCTION_GIVES_WORK;
     bool blocks = function->flags & FUNCTION_MAY_BLOCK;
     if ((!is_frequent && !blocks) || !guard_enter())
@@ -139,10 +144,12 @@ uint64_t call_handle(struct entry *entry, const struct arguments *arguments)
         // A constructor may have called cuInit before its slot could be redirected.
         if (!session_is_running() && !(call.function->flags & FUNCTION_LOOKS_UP))
             session_start(entry->real);
-        call.function->record(&call);
+        if (call.function->record)
+            call.function->record(&call);
     } else if (result_is_failure((CUresult)result) && !(call.function->flags & FUNCTION_LOOKS_UP)) {
         // Look-ups are left out: the CUDA 11 runtime probes for names that drivers lack.
         failure_record(&call, (CUresult)result);
+        graphs_note_failure(&call, (CUresult)result);
     }
     guard_leave();
     return result;

@@ -8,6 +8,7 @@
 #define WORK FUNCTION_GIVES_WORK
 #define LAUNCHES (WORK | FUNCTION_LAUNCHES)
 #define BLOCKS FUNCTION_MAY_BLOCK
+#define PEER FUNCTION_REACHES_PEER
 
 // The rest of a row, from `record` on.
 #define COPY(direction, to, from, bytes) \
@@ -74,8 +75,9 @@ static const struct function FUNCTIONS[] = {
      .stream = 4},
     {"cuMemcpyDtoD", 2, 3020, COPY(COPY_WITHIN_DEVICE, 1, 2, 3), .flags = WORK},
     {"cuMemcpyDtoDAsync", 2, 3020, COPY(COPY_WITHIN_DEVICE, 1, 2, 3), .flags = WORK, .stream = 4},
-    {"cuMemcpyPeer", 1, 4000, COPY(COPY_BETWEEN_DEVICES, 1, 3, 5), .flags = WORK},
-    {"cuMemcpyPeerAsync", 1, 4000, COPY(COPY_BETWEEN_DEVICES, 1, 3, 5), .flags = WORK, .stream = 6},
+    {"cuMemcpyPeer", 1, 4000, COPY(COPY_BETWEEN_DEVICES, 1, 3, 5), .flags = WORK | PEER},
+    {"cuMemcpyPeerAsync", 1, 4000, COPY(COPY_BETWEEN_DEVICES, 1, 3, 5), .flags = WORK | PEER,
+     .stream = 6},
     {"cuMemcpyHtoA", 2, 3020, COPY(COPY_TO_DEVICE, 0, 3, 4), .flags = WORK | BLOCKS},
     {"cuMemcpyHtoAAsync", 2, 3020, COPY(COPY_TO_DEVICE, 0, 3, 4), .flags = WORK, .stream = 5},
     {"cuMemcpyAtoH", 2, 3020, COPY(COPY_TO_HOST, 1, 0, 4), .flags = WORK | BLOCKS},
@@ -88,8 +90,9 @@ static const struct function FUNCTIONS[] = {
     {"cuMemcpy2DAsync", 2, 3020, plane_copy_record, .flags = WORK | BLOCKS, .stream = 2},
     {"cuMemcpy3D", 2, 3020, volume_copy_record, .flags = WORK | BLOCKS},
     {"cuMemcpy3DAsync", 2, 3020, volume_copy_record, .flags = WORK | BLOCKS, .stream = 2},
-    {"cuMemcpy3DPeer", 1, 4000, volume_copy_record, .flags = WORK, .kind = COPY_BETWEEN_DEVICES},
-    {"cuMemcpy3DPeerAsync", 1, 4000, volume_copy_record, .flags = WORK,
+    {"cuMemcpy3DPeer", 1, 4000, volume_copy_record, .flags = WORK | PEER,
+     .kind = COPY_BETWEEN_DEVICES},
+    {"cuMemcpy3DPeerAsync", 1, 4000, volume_copy_record, .flags = WORK | PEER,
      .kind = COPY_BETWEEN_DEVICES, .stream = 2},
     {"cuMemcpyBatchAsync", 1, 12080, batch_copy_record, .flags = WORK, .stream = 9},
     {"cuMemcpyBatchAsync", 2, 13000, batch_copy_record, .flags = WORK, .stream = 8},
@@ -117,7 +120,7 @@ static const struct function FUNCTIONS[] = {
     {"cuMemAllocManaged", 1, 6000, ALLOCATE(allocation_record, MEMORY_MANAGED), .size = 2},
     {"cuMemAllocHost", 2, 3020, ALLOCATE(allocation_record, MEMORY_PINNED), .size = 2},
     {"cuMemHostAlloc", 1, 2020, ALLOCATE(allocation_record, MEMORY_PINNED), .size = 2},
-    {"cuMemCreate", 1, 10020, ALLOCATE(allocation_record, MEMORY_PHYSICAL), .size = 2},
+    {"cuMemCreate", 1, 10020, ALLOCATE(physical_record, MEMORY_PHYSICAL), .size = 2},
     {"cuMemHostRegister", 1, 4000, ALLOCATE(allocation_record, MEMORY_REGISTERED),
      .later_revisions = 1, .subject = 1, .size = 2},
     {"cuMemMap", 1, 10020, ALLOCATE(allocation_record, MEMORY_MAPPING), .subject = 1, .size = 2},
@@ -132,6 +135,12 @@ static const struct function FUNCTIONS[] = {
     {"cuMemUnmap", 1, 10020, FREE(MEMORY_MAPPING), .size = 2},
     {"cuArrayDestroy", 1, 2000, FREE(MEMORY_ARRAY)},
     {"cuMipmappedArrayDestroy", 1, 5000, FREE(MEMORY_ARRAY)},
+
+    {"cuCtxEnablePeerAccess", 1, 4000, .flags = PEER},
+    {"cuIpcOpenMemHandle", 1, 4010, .later_revisions = 1, .flags = PEER},
+    {"cuMemImportFromShareableHandle", 1, 10020, .flags = PEER},
+    {"cuMemPoolImportPointer", 1, 11020, .flags = PEER},
+    {"cuMemPoolSetAccess", 1, 11020, .flags = PEER},
 
     {"cuCtxSynchronize", 1, 2000, sync_record, .later_revisions = 1, .flags = BLOCKS,
      .kind = EVENT_WAIT},

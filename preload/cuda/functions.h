@@ -9,9 +9,10 @@ struct driver_call;
 enum function_flags {
     FUNCTION_GIVES_WORK = 1 << 0, // to a stream: the default one, if it names none
     FUNCTION_MAY_BLOCK = 1 << 1,
-    FUNCTION_LOOKS_UP = 1 << 2,  // cuGetProcAddress, which works before cuInit
-    FUNCTION_ALLOCATES = 1 << 3, // so a failure keeps the size
-    FUNCTION_LAUNCHES = 1 << 4,  // its subject is a kernel
+    FUNCTION_LOOKS_UP = 1 << 2,     // cuGetProcAddress, which works before cuInit
+    FUNCTION_ALLOCATES = 1 << 3,    // so a failure keeps the size
+    FUNCTION_LAUNCHES = 1 << 4,     // its subject is a kernel
+    FUNCTION_REACHES_PEER = 1 << 5, // or may: see peers.h
 };
 
 struct function {
@@ -20,7 +21,7 @@ struct function {
     // version in cuGetProcAddress. These are the first of each that the row describes.
     uint8_t revision;
     uint16_t version;
-    // Runs after a success, inside the guard.
+    // Runs after a success, inside the guard. NULL if there is nothing to record.
     void (*record)(struct driver_call *call);
     uint8_t later_revisions; // that keep the arguments which we read
     uint8_t flags;

@@ -4,13 +4,13 @@
 
 #include "preload/cuda/call.h"
 #include "preload/cuda/driver.h"
+#include "preload/cuda/peers.h"
 #include "preload/cuda/recorders.h"
 #include "preload/cuda/timing.h"
 #include "preload/record/journal.h"
 #include "preload/record/table.h"
 
-// Spares every launch a query while it is 0. A capture that ends in an error leaves it too high,
-// which costs only time. A forked child cannot use CUDA, and keeps both.
+// Spares every launch a query while it is 0. A forked child cannot use CUDA, and keeps both.
 static atomic_int open_captures;
 // CUgraph or CUgraphExec -> capture. Guarded by the journal's lock.
 static struct table captures;
@@ -68,6 +68,16 @@ void capture_end_record(struct driver_call *call)
 {
     (void)call;
     open_captures--;
+    peers_resume();
+}
+
+void graphs_note_failure(struct driver_call *call, CUresult result)
+{
+    bool ends_all_the_same = result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+                             result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED ||
+                             result == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+    if (call->function->record == capture_end_record && ends_all_the_same)
+        capture_end_record(call);
 }
 
 void graph_instantiate_record(struct driver_call *call)

@@ -21,7 +21,6 @@ static const struct {
     {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true},
     {CUPTI_ACTIVITY_KIND_MEMCPY, true},
     {CUPTI_ACTIVITY_KIND_MEMSET, true},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, false},
     {CUPTI_ACTIVITY_KIND_JIT, false},
 };
 
@@ -34,6 +33,7 @@ static struct {
     bool registered;
     bool enabled;
     bool broken;
+    bool has_peers;
     const char *lent_why; // NULL unless it is lent
 } timing;
 static __typeof__(cuptiGetGraphNodeId) *_Atomic graph_node_id;
@@ -120,6 +120,8 @@ static void records_disable(void)
     timing.enabled = false;
     for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
         cupti.disable(KINDS[i].kind);
+    if (timing.has_peers)
+        cupti.disable(CUPTI_ACTIVITY_KIND_MEMCPY2);
     calls_switch(false);
 }
 
@@ -151,7 +153,16 @@ static bool records_enable(void)
     }
     if (!working)
         records_disable();
+    else if (timing.has_peers)
+        cupti.enable(CUPTI_ACTIVITY_KIND_MEMCPY2);
     return working;
+}
+
+void timing_add_peer_copies(void)
+{
+    if (timing.enabled && !timing.has_peers)
+        cupti.enable(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    timing.has_peers = true;
 }
 
 void timing_set(enum timing_cause cause)

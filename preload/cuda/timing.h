@@ -19,6 +19,8 @@ bool timing_graph_node(CUgraphNode node, uint64_t *number);
 
 // Starts or stops recording, unless CUPTI is lent, missing or failing.
 void timing_set(enum timing_cause cause);
+// From now on, copies between devices are timed whenever the rest is.
+void timing_add_peer_copies(void);
 // Has CUPTI deliver what is finished.
 void timing_flush(void);
 // Stops recording, and waits a little for running work before it takes every buffer back.

@@ -59,6 +59,14 @@ def test_marked_windows(fake_cuda):
     assert causes == [FORMAT.TIMED_BY_PROGRAM, FORMAT.TIMED_NOT] * 2
 
 
+@pytest.mark.parametrize("result", [901, 904, 908], ids=["invalidated", "unjoined", "wrong-thread"])
+def test_windows_open_after_a_capture_that_failed(fake_cuda, result):
+    script = "stream 1; capture { launch lost }; stream 2; window { launch inside; wait stream }"
+    failure = f"cuStreamEndCapture={result}"
+    image = fake_cuda.image(script, GPUTRACE_TIMING="marked", FAKE_CUDA_FAIL=failure)
+    assert image.timed() == {"inside": 1}
+
+
 def test_sampling_times_some_and_counts_all(fake_cuda):
     image = fake_cuda.image("repeat 100 { launch a 5e6; wait }", GPUTRACE_TIMING="sampled")
     assert 0 < image.timed()["a"] < image.launched()["a"] == 100

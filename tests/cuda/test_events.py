@@ -124,6 +124,43 @@ def test_a_copy_between_devices(fake_cuda):
     assert pick(image.events("CORRELATION"), "correlation") == pick(both[1:], "correlation")
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        *(f"reach {how}" for how in ["context", "pool", "ipc", "shared", "shared-pool"]),
+        "alloc device; device 1; alloc pool",
+        "device 1; alloc device; alloc physical",
+        "stream 1; capture { reach ipc }",
+    ],
+)
+def test_peer_copies_are_timed_once_another_device_is_in_reach(fake_cuda, script):
+    script = f"{script}; copy-async from-peer 600; wait"
+    result = fake_cuda.trace(script, {"FAKE_CUDA_DEVICES": 2})
+    assert result.stdout == ""
+    [image] = cuda_images(result.trace)
+    assert pick(image.events("COPY"), "bytes", "direction") == [(600, FORMAT.COPY_BETWEEN_DEVICES)]
+
+
+def test_peer_copies_are_timed_in_every_later_window(fake_cuda):
+    script = (
+        "reach ipc; repeat 2 { copy-async from-peer 1; window { copy-async from-peer 2; wait } }"
+    )
+    image = fake_cuda.image(script, GPUTRACE_TIMING="marked")
+    assert pick(image.events("COPY"), "bytes") == [(2,), (2,)]
+
+
+def test_a_process_on_one_device_does_not_pay_for_peer_copies(fake_cuda):
+    """A real driver would refuse this copy. That it has no record shows that none was asked for."""
+    script = "device 1; repeat 2 { alloc device }; copy-async from-peer 1; copy within 2; wait"
+    image = fake_cuda.image(script, FAKE_CUDA_DEVICES=2)
+    assert pick(image.events("COPY"), "bytes") == [(2,)]
+
+
+def test_physical_memory_lies_on_the_device_that_it_names(fake_cuda):
+    image = fake_cuda.image("device 1; alloc device; alloc physical", FAKE_CUDA_DEVICES=2)
+    assert [event.device - 1 for event in image.events("ALLOCATION")] == [1, 0]
+
+
 def test_memsets_count_bytes_and_not_elements(fake_cuda):
     image = fake_cuda.image("memset 100; stream 1; memset 400; wait")
     assert pick(image.events("MEMSET_CALL"), "bytes") == [(100,), (400,)]

@@ -136,6 +136,10 @@ def workloads():
         "black-scholes": native(EXAMPLES / "black_scholes.cu"),
         "threads": native(SOURCES / "threads.cu", "--default-stream=per-thread"),
         "killed": Workload(["sh", "-c", "./program; [ $? = 137 ]"], nvcc=[SOURCES / "killed.cu"]),
+        "peers": native(SOURCES / "peers.cu", f"-Xlinker={driver_path()}"),
+        "spoiled": Workload(
+            ["./program"], env={"GPUTRACE_TIMING": "marked"}, nvcc=[SOURCES / "spoiled.cu"]
+        ),
         "direct": native(SOURCES / "direct.cu", f"-Xlinker={driver_path()}"),
     }
     for release in OLD_RELEASES:

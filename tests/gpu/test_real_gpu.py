@@ -200,6 +200,23 @@ def test_threads_with_their_own_streams(runs):
     assert len({event.stream for event in image.events("KERNEL")}) > 1
 
 
+@workloads("peers")
+def test_asking_for_peer_copies_midway_loses_nothing(runs):
+    [child] = [image for image in runs[0].images if image.events("GRAPH_LAUNCH")]
+    assert child.timed() == {"_Z4idlev": 100}
+    assert sizes(child, "COPY_CALL") == [4096, 8192]
+    # The driver may stage a copy between contexts through the host, in two halves.
+    assert set(sizes(child, "COPY")) == {4096, 8192}
+
+
+@workloads("spoiled")
+def test_timing_goes_on_after_captures_that_fail(runs):
+    endings = [(facts["result"], facts["status"]) for facts in runs[0].facts("result")]
+    assert endings == [(901, 0), (904, 0), (908, 0)]
+    [image] = runs[0].images
+    assert image.timed() == {"_Z6markedv": 3}
+
+
 @each(OLD)
 def test_an_older_runtime_with_its_own_cupti(runs):
     [image] = runs[0].images

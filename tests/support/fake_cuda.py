@@ -14,10 +14,13 @@ fails prints "cuLaunchKernel failed: 209", and the script goes on.
     shape GX GY GZ BX BY BZ SHARED
     device N, stream N      for this thread; stream 0 is the default stream
     capture [N] { }, replay [N]
-    copy DIRECTION [BYTES] [pinned]     to-device, to-host, within or unified; copy-async has peer
+    copy DIRECTION [BYTES] [pinned]     to-device, to-host, within or unified; copy-async also has
+                                        peer (cuMemcpyPeerAsync) and from-peer (cuMemcpyAsync)
+    reach HOW               another device's memory: context, pool, ipc, shared or shared-pool
     memset [BYTES]
     alloc KIND [BYTES] [{ }]    device, pool, managed, pinned, registered, physical, mapping or
-                                array; freed after the block, if there is one
+                                array; freed after the block, if there is one. Physical memory
+                                lies on device 0, whichever is current.
     wait [stream|event|query], event record, event wait
     window { }              between cuProfilerStart and cuProfilerStop
     cupti PATH              opens it, for: profile [own-clock] { }, subscribe { }

@@ -11,6 +11,7 @@
 #define DEFAULT_BYTES 4096
 // The fake driver reads an address's kind of memory from its top byte.
 #define DEVICE_ADDRESS ((CUdeviceptr)3 << 56)
+#define PEER_ADDRESS (DEVICE_ADDRESS | (CUdeviceptr)1 << 55)
 #define PINNED_ADDRESS ((void *)((CUdeviceptr)2 << 56))
 
 struct kernel {
@@ -188,11 +189,31 @@ static void copy_async(const struct statement *statement)
         DRIVER(cuMemcpyDtoHAsync, host, DEVICE_ADDRESS, bytes, config.hStream);
     else if (word_is(direction, "within"))
         DRIVER(cuMemcpyDtoDAsync, DEVICE_ADDRESS, DEVICE_ADDRESS + bytes, bytes, config.hStream);
+    else if (word_is(direction, "from-peer"))
+        DRIVER(cuMemcpyAsync, DEVICE_ADDRESS, PEER_ADDRESS, bytes, config.hStream);
     else if (word_is(direction, "peer"))
         DRIVER(cuMemcpyPeerAsync, DEVICE_ADDRESS, context, DEVICE_ADDRESS + bytes, context, bytes,
                config.hStream);
     else
         DRIVER(cuMemcpyAsync, DEVICE_ADDRESS, (CUdeviceptr)host, bytes, config.hStream);
+}
+
+static void reach(const struct statement *statement)
+{
+    const char *how = statement->words[0];
+    CUdeviceptr address;
+    if (word_is(how, "context"))
+        DRIVER(cuCtxEnablePeerAccess, context, 0);
+    else if (word_is(how, "ipc"))
+        DRIVER(cuIpcOpenMemHandle, &address,
+               (CUipcMemHandle){.reserved[CU_IPC_HANDLE_SIZE - 1] = 1}, 0);
+    else if (word_is(how, "shared"))
+        DRIVER(cuMemImportFromShareableHandle, &address, NULL,
+               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    else if (word_is(how, "shared-pool"))
+        DRIVER(cuMemPoolImportPointer, &address, NULL, NULL);
+    else
+        DRIVER(cuMemPoolSetAccess, NULL, NULL, 0);
 }
 
 static void set_memory(const struct statement *statement)
@@ -273,13 +294,23 @@ static void mark_window(const struct statement *statement)
 }
 
 const struct verb DRIVER_VERBS[] = {
-    {"device", device},       {"stream", stream},
-    {"load", load},           {"unload", unload},
-    {"shape", shape},         {"launch", launch},
-    {"launch-ex", launch_ex}, {"launch-cooperative", launch_cooperative},
-    {"capture", capture},     {"replay", replay},
-    {"copy", copy},           {"copy-async", copy_async},
-    {"memset", set_memory},   {"alloc", allocate},
-    {"wait", wait_on_host},   {"event", use_event},
-    {"window", mark_window},  {0},
+    {"device", device},
+    {"stream", stream},
+    {"load", load},
+    {"unload", unload},
+    {"shape", shape},
+    {"launch", launch},
+    {"launch-ex", launch_ex},
+    {"launch-cooperative", launch_cooperative},
+    {"capture", capture},
+    {"replay", replay},
+    {"copy", copy},
+    {"copy-async", copy_async},
+    {"memset", set_memory},
+    {"alloc", allocate},
+    {"wait", wait_on_host},
+    {"event", use_event},
+    {"window", mark_window},
+    {"reach", reach},
+    {0},
 };

@@ -5,6 +5,7 @@
 
 // Above every address that a process really has.
 #define KIND_SHIFT 56
+#define ON_PEER ((CUdeviceptr)1 << (KIND_SHIFT - 1))
 #define ALIGNMENT 512
 #define TRANSFER_LATENCY_NS 1000
 #define BYTES_PER_NS 16
@@ -37,6 +38,8 @@ static CUresult transfer(CUpti_ActivityKind kind, CUdeviceptr to, CUdeviceptr fr
         {CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH},
         {CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, CUPTI_ACTIVITY_MEMCPY_KIND_HTOH},
     };
+    if (from & ON_PEER)
+        kind = CUPTI_ACTIVITY_KIND_MEMCPY2;
     struct work work = {
         .kind = kind,
         .duration_ns = TRANSFER_LATENCY_NS + bytes / BYTES_PER_NS,
@@ -81,6 +84,18 @@ ENTRY(cuMemUnmap, , 10020, (CUdeviceptr address, size_t bytes), CUDA_SUCCESS);
 ENTRY(cuArrayCreate, _v2, 3020, (CUarray * array, const CUDA_ARRAY_DESCRIPTOR *shape),
       ALLOCATE(array, shape->Width, ARRAY));
 ENTRY(cuArrayDestroy, , 2000, (CUarray array), CUDA_SUCCESS);
+
+ENTRY(cuCtxEnablePeerAccess, , 4000, (CUcontext peer, unsigned flags), CUDA_SUCCESS);
+ENTRY(cuIpcOpenMemHandle, _v2, 11000,
+      (CUdeviceptr * address, CUipcMemHandle handle, unsigned flags),
+      handle.reserved[CU_IPC_HANDLE_SIZE - 1] ? GIVE(address, ON_PEER) : CUDA_ERROR_INVALID_HANDLE);
+ENTRY(cuMemImportFromShareableHandle, , 10020,
+      (CUmemGenericAllocationHandle * handle, void *shared, CUmemAllocationHandleType type),
+      CUDA_SUCCESS);
+ENTRY(cuMemPoolImportPointer, , 11020,
+      (CUdeviceptr * address, CUmemoryPool pool, CUmemPoolPtrExportData *shared), CUDA_SUCCESS);
+ENTRY(cuMemPoolSetAccess, , 11020, (CUmemoryPool pool, const CUmemAccessDesc *grants, size_t count),
+      CUDA_SUCCESS);
 
 TWINS(cuMemcpy, , _ptds, 4000, (CUdeviceptr to, CUdeviceptr from, size_t bytes), COPY_AND_WAIT);
 TWINS(cuMemcpyHtoD, _v2, _ptds, 3020, (CUdeviceptr to, const void *from, size_t bytes),
