@@ -61,13 +61,13 @@ class Workload:
 PEERS = ["untraced", "gputrace", "nsys"]
 WORKLOADS = {
     "launch-bound": Workload(
-        [*PEERS, "sampled", "off", "torch.profiler"], turn_steps=2, seconds=25, copies=2
+        [*PEERS, "cupti", "sampled", "off", "torch.profiler"], turn_steps=2, seconds=60, copies=4
     ),
-    "decoding": Workload([*PEERS, "torch.profiler"], turn_steps=1, seconds=20, copies=1),
+    "decoding": Workload([*PEERS, "torch.profiler"], turn_steps=1, seconds=45, copies=3),
     "gpu-bound": Workload([*PEERS, "torch.profiler"], turn_steps=2, seconds=6, copies=1),
-    "storm": Workload(PEERS, turn_steps=1, seconds=12, copies=2, native=True),
-    "threads": Workload(PEERS, turn_steps=1, seconds=8, copies=1, native=True, pinned=False),
-    "graph": Workload(PEERS, turn_steps=1, seconds=4, copies=1, native=True),
+    "storm": Workload(PEERS, turn_steps=1, seconds=18, copies=3, native=True),
+    "threads": Workload(PEERS, turn_steps=1, seconds=5, copies=1, native=True, pinned=False),
+    "graph": Workload(PEERS, turn_steps=1, seconds=15, copies=3, native=True),
 }
 
 # Nanoseconds of each step, by tool and then by round.
@@ -144,9 +144,11 @@ class Run:
         workload = WORKLOADS[name]
         first = len(self.workers)
         for tool in dict.fromkeys(["untraced", *(tools or workload.tools)]):
-            if not (workload.native and tool in TORCH_PROFILERS):
+            if tool not in TORCH_PROFILERS:
                 for _ in range(copies or workload.copies):
                     self.attempt(self.start, name, tool)
+            elif not workload.native:  # its turns are slow to begin and end, so it gets one copy
+                self.attempt(self.start, name, tool)
         return self.workers[first:]
 
     def take_turns(self, name: str, team: list[Worker], rounds: int | None) -> Timings:
@@ -165,30 +167,31 @@ class Run:
             number += 1
         return timings if len(timings.get("untraced", {})) == number else {}
 
-    def warm(self, team: list[Worker]) -> list[Worker]:
-        return [worker for worker in team if self.attempt(worker.wait_until_warm)]
-
-    def compare(
-        self, teams: dict[str, list[Worker]], rounds: int | None, cpus: list[int]
-    ) -> Iterable[list[str]]:
-        for name, team in teams.items():
-            progress(f"timing {name}, at a load average of {os.getloadavg()[0]:.1f}")
+    def compare(self, options: argparse.Namespace) -> Iterable[list[str]]:
+        """One workload at a time, so that its workers fit in the GPU's memory."""
+        for name in filter(options.workloads.__contains__, WORKLOADS):
+            progress(f"starting {name}")
+            started = self.start_team(name, options.tools, options.copies)
+            team = [worker for worker in started if self.attempt(worker.wait_until_warm)]
+            progress(f"timing {name}")
             # Cores differ, and a process that wanders among them varies by tens of percent.
             for worker in team:
-                worker.pin(cpus if WORKLOADS[name].pinned else ALL_CPUS)
-            if timings := self.take_turns(name, team, rounds):
+                worker.pin(options.cpus if WORKLOADS[name].pinned else ALL_CPUS)
+            if timings := self.take_turns(name, team, options.rounds):
                 yield from timing_rows(name, timings)
+            finish(started)
 
-    def start_accuracy(self) -> list[Worker]:
-        """These take no step yet: while others have the GPU, kernels seem longer than they are."""
-        tools = ["gputrace", "gputrace", "sampled"]
-        traced = [self.start("launch-bound", tool, 0) for tool in tools]
-        return [*traced, self.start("launch-bound", "untraced", 0, WORKER_PROFILER="kernels")]
-
-    def accuracy(self, team: list[Worker]) -> None:
+    def accuracy(self) -> None:
         """Start-up is taken out, as the difference between a long trace and a short one."""
         progress("measuring growth and accuracy")
-        short, long, sampled, profiled = team
+        # No step yet: while other processes start on the GPU, kernels seem longer than they are.
+        short, long, sampled = (
+            self.start("launch-bound", tool, 0) for tool in ["gputrace", "gputrace", "sampled"]
+        )
+        profiled = self.start("launch-bound", "untraced", 0, WORKER_PROFILER="kernels")
+        team = [short, long, sampled, profiled]
+        for worker in team:
+            worker.wait_until_warm()
         for worker in team:
             worker.ask(WARM_UP_STEPS)
         for worker in team:
@@ -289,25 +292,12 @@ def parse_options() -> argparse.Namespace:
 
 
 def measure(run: Run, options: argparse.Namespace) -> None:
-    """Memory is measured while the other workers start, on CPUs that they leave free."""
-    progress("starting the workers")
-    os.sched_setaffinity(0, set(ALL_CPUS) - set(options.cpus) or ALL_CPUS)
-    teams = {
-        name: run.start_team(name, options.tools, options.copies)
-        for name in WORKLOADS
-        if name in options.workloads
-    }
-    accuracy = run.start_accuracy() if "accuracy" in options.workloads else []
-    os.sched_setaffinity(0, options.cpus)
+    if WORKLOADS.keys() & options.workloads:
+        print_table(TIMING_HEADING, run.compare(options))
+    if "accuracy" in options.workloads:
+        run.attempt(run.accuracy)
     if "memory" in options.workloads:
         run.attempt(run.memory)
-    os.sched_setaffinity(0, ALL_CPUS)
-    teams = {name: run.warm(team) for name, team in teams.items()}
-    accuracy_is_ready = accuracy and run.warm(accuracy) == accuracy
-    if teams:
-        print_table(TIMING_HEADING, run.compare(teams, options.rounds, options.cpus))
-    if accuracy_is_ready:
-        run.attempt(run.accuracy, accuracy)
 
 
 def main() -> int:
