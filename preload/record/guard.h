@@ -37,6 +37,7 @@ union thread_state {
         bool inside;
         bool known_to_cupti;
         bool is_forking;
+        bool outside_autograd; // it was found not to be one of the engine's threads
     };
     char size[64];
 };

@@ -53,17 +53,11 @@ static bool is_known_engine_thread(uintptr_t state)
     return cache_get(cache_key(ASK_ENGINE_THREAD, state), &(uint32_t){0});
 }
 
-static bool has_engine_name(const struct python_thread *thread)
+static bool has_engine_name(void)
 {
-    uint64_t key = cache_key(cache_key(ASK_ORDINARY_THREAD, thread->state), guard_thread_id());
-    if (cache_get(key, &(uint32_t){0}))
-        return false;
     char name[THREAD_NAME_BYTES] = "";
     prctl(PR_GET_NAME, name);
-    if (strncmp(name, ENGINE_THREAD_PREFIX, strlen(ENGINE_THREAD_PREFIX)) == 0)
-        return true;
-    cache_put(key, true);
-    return false;
+    return strncmp(name, ENGINE_THREAD_PREFIX, strlen(ENGINE_THREAD_PREFIX)) == 0;
 }
 
 static bool is_entry_point(const struct source *source)
@@ -107,10 +101,9 @@ static uint32_t waiting_stack(struct walk walk, unsigned reach)
 
 // False if no thread waits. `caller` is 0 if several do, at different places.
 static bool waiters_search(struct reader *reader, const struct python_thread *thread,
-                           unsigned reach, uint32_t *caller)
+                           uintptr_t state, unsigned reach, uint32_t *caller)
 {
     bool found = false;
-    uintptr_t state = thread->first_state;
     for (unsigned count = 0; state && count < MAX_THREADS;
          count++, state = reader_word(reader, state + THREAD_NEXT)) {
         // Under checkpointing the engine's threads call backward() themselves.
@@ -118,7 +111,8 @@ static bool waiters_search(struct reader *reader, const struct python_thread *th
             continue;
         uintptr_t frame = reader_word(reader, thread_frame_slot(reader, thread->layout, state));
         reader_take_failure(reader);
-        uint32_t stack = waiting_stack((struct walk){reader, thread->layout, frame, 0}, reach);
+        struct walk walk = {.reader = reader, .layout = thread->layout, .frame = frame};
+        uint32_t stack = waiting_stack(walk, reach);
         if (stack)
             *caller = !found || stack == *caller ? stack : 0;
         found |= stack != 0;
@@ -129,12 +123,13 @@ static bool waiters_search(struct reader *reader, const struct python_thread *th
 static uint32_t caller_search(const struct python_thread *thread)
 {
     uint32_t caller = 0;
+    uintptr_t first_state = interpreter_first_state();
     journal_lock();
     struct reader *reader = reader_open();
     if (reader) {
         // The caller runs the CPU's part of the pass, so it may be inside a hook of its own.
-        if (!waiters_search(reader, thread, 1, &caller))
-            waiters_search(reader, thread, FRAMES_MAX_DEPTH, &caller);
+        if (!waiters_search(reader, thread, first_state, 1, &caller))
+            waiters_search(reader, thread, first_state, FRAMES_MAX_DEPTH, &caller);
         reader_close(reader);
         journal_flush();
     }
@@ -145,13 +140,19 @@ static uint32_t caller_search(const struct python_thread *thread)
 uint32_t autograd_caller(const struct python_thread *thread)
 {
     int (*pass_number)(void) = current_pass;
-    bool known = is_known_engine_thread(thread->state);
     // Older versions of PyTorch do not name their threads. Having no frames gives them away.
-    if (!known && !(pass_number && !thread->frame) && !has_engine_name(thread))
+    bool is_suspect = pass_number && !thread->frame;
+    if (thread_state.outside_autograd && !is_suspect)
         return 0;
+    bool known = is_known_engine_thread(thread->state);
+    if (!known && !is_suspect && !has_engine_name()) {
+        thread_state.outside_autograd = true;
+        return 0;
+    }
     int pass = pass_number ? pass_number() : 0;
     if (pass < 0)
         return 0;
+    thread_state.outside_autograd = false;
     if (!known)
         cache_put(cache_key(ASK_ENGINE_THREAD, thread->state), true);
     if (!pass_number)

@@ -16,7 +16,6 @@ enum cache_question {
     ASK_STACK = 1,
     ASK_FRAME,
     ASK_ENGINE_THREAD,
-    ASK_ORDINARY_THREAD,
     ASK_BACKWARD_CALLER,
     ASK_STARTS_BACKWARD,
 };

@@ -92,10 +92,8 @@ static void thread_describe(struct python_thread *thread)
     if (layout->thread_cframe && python.is_finalizing())
         return;
     uintptr_t frame = reader_word(NULL, slot);
-    void *interpreter = python.main_interpreter();
-    uintptr_t first_state = interpreter ? (uintptr_t)python.first_thread(interpreter) : 0;
     if (!python.is_finalizing())
-        *thread = (struct python_thread){layout, state, frame, first_state};
+        *thread = (struct python_thread){layout, state, frame};
 }
 
 // Another thread may have mapped the library and not yet relocated it, or be about to unmap it.
@@ -126,4 +124,21 @@ bool interpreter_this_thread(struct python_thread *thread)
     }
     thread_describe(thread);
     return thread->state;
+}
+
+static void first_state_read(void *state)
+{
+    void *interpreter = presence && !python.is_finalizing() ? python.main_interpreter() : NULL;
+    *(uintptr_t *)state = interpreter ? (uintptr_t)python.first_thread(interpreter) : 0;
+}
+
+// A thread without frames does not keep the library mapped.
+uintptr_t interpreter_first_state(void)
+{
+    uintptr_t state = 0;
+    if (presence == PYTHON_PERMANENT)
+        first_state_read(&state);
+    else
+        objects_hold(first_state_read, &state);
+    return state;
 }

@@ -10,10 +10,12 @@ void interpreter_object_removed(const struct object *object);
 // The calling thread, as Python knows it.
 struct python_thread {
     const struct python_layout *layout;
-    uintptr_t state;       // its PyThreadState
-    uintptr_t frame;       // the innermost; 0 if it runs no Python
-    uintptr_t first_state; // of all threads; to be followed with a reader only
+    uintptr_t state; // its PyThreadState
+    uintptr_t frame; // the innermost; 0 if it runs no Python
 };
 
 // False if Python is absent, unknown or finalising, or does not know this thread.
 bool interpreter_this_thread(struct python_thread *thread);
+// The first of all threads' states, or 0. Follow it with a reader only. Call this after
+// interpreter_this_thread has succeeded, without the journal's lock.
+uintptr_t interpreter_first_state(void);
