@@ -3,12 +3,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static uint64_t hash_mix(uint64_t hash, uint64_t word)
-{
-    __uint128_t product = (__uint128_t)(hash ^ word) * 0x9E3779B97F4A7C15U;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
     const uint8_t *at = bytes;

@@ -18,23 +18,26 @@ void python_object_removed(const struct object *object)
     autograd_object_removed(object);
 }
 
-FRAMES_INLINE uint64_t frames_key(const struct python_layout *layout, uintptr_t frame, uint64_t key)
+FRAMES_INLINE uint64_t frames_key(const struct python_layout *layout, uintptr_t frame,
+                                  struct trail *trail, uint64_t key)
 {
-    struct walk walk = {NULL, layout, frame, 0};
+    struct walk walk = {.layout = layout, .frame = frame, .trail = trail};
     for (struct site site; walk_next(&walk, &site);)
         key = cache_key(key, site.stamp);
+    trail_end(trail, walk.depth);
     return cache_key(key, walk.frame != 0);
 }
 
 // Unrolled, the loop gives each version a walk of its own, with constant offsets.
 static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
 {
+    struct trail *trail = trail_fetch();
     uint64_t key = cache_code_key(ASK_STACK, caller);
 #pragma GCC unroll 16
     for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
         if (python_layouts[i].minor == thread->layout->minor &&
             python_layouts[i].object_prefix == thread->layout->object_prefix)
-            key = frames_key(&python_layouts[i], thread->frame, key);
+            key = frames_key(&python_layouts[i], thread->frame, trail, key);
     return key;
 }
 
@@ -60,7 +63,8 @@ uint32_t python_stack_record(void)
     if (cache_get(key, &number))
         return number;
     journal_lock();
-    number = numbers_for_stack((struct walk){NULL, thread.layout, thread.frame, 0}, caller);
+    number =
+        numbers_for_stack((struct walk){.layout = thread.layout, .frame = thread.frame}, caller);
     journal_flush();
     journal_unlock();
     cache_put(key, number);

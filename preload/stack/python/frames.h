@@ -5,6 +5,7 @@
 #include "preload/stack/python/hashes.h"
 #include "preload/stack/python/layout.h"
 #include "preload/stack/python/reader.h"
+#include "preload/stack/python/trail.h"
 
 #define FRAMES_INLINE static inline __attribute__((always_inline))
 
@@ -25,6 +26,7 @@ struct walk {
     const struct python_layout *layout;
     uintptr_t frame; // the next to be visited; 0 after the outermost
     unsigned depth;
+    struct trail *trail; // or NULL
 };
 
 struct characters {
@@ -100,7 +102,7 @@ FRAMES_INLINE bool walk_next(struct walk *walk, struct site *site)
     const struct python_layout *layout = walk->layout;
     for (uintptr_t frame; (frame = walk->frame) && walk->depth < FRAMES_MAX_DEPTH;) {
         walk->frame = reader_word(walk->reader, frame + layout->frame_previous);
-        walk->depth++;
+        trail_note(walk->trail, walk->depth++, frame);
         if (layout->frame_owner &&
             reader_number(walk->reader, frame + layout->frame_owner, 1) >= OWNER_FIRST_INTERNAL)
             continue;
