@@ -40,3 +40,5 @@ function(add_shim target)
 endfunction()
 
 add_shim(shim)
+# A launch passes through a dozen files, and finds their code out of the caches each time.
+target_compile_options(shim PRIVATE $<$<C_COMPILER_ID:GNU>:-flto=auto>)

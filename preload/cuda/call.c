@@ -30,9 +30,9 @@ void call_set_stream(struct driver_call *call, uint64_t handle)
 
 static uint64_t call_site_key(const struct driver_call *call)
 {
-    uint64_t parts[] = {python_stack_key(), (uintptr_t)call, (uintptr_t)call->entry,
-                        call->kernel_handle, call->kernel_handle ? code_generation() : 0};
-    return hash_bytes(parts, sizeof parts);
+    uint64_t key = hash_mix(call->kernel_handle ? code_generation() : 0, (uintptr_t)call << 16);
+    key = hash_mix(hash_mix(key, (uintptr_t)call->entry), call->kernel_handle);
+    return hash_mix(key, python_stack_key());
 }
 
 void call_describe_site(struct driver_call *call)
