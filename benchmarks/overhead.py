@@ -63,7 +63,7 @@ WORKLOADS = {
     "launch-bound": Workload(
         [*PEERS, "cupti", "sampled", "off", "torch.profiler"], turn_steps=2, seconds=60, copies=4
     ),
-    "decoding": Workload([*PEERS, "torch.profiler"], turn_steps=1, seconds=45, copies=3),
+    "decoding": Workload([*PEERS, "cupti", "torch.profiler"], turn_steps=1, seconds=45, copies=3),
     "gpu-bound": Workload([*PEERS, "torch.profiler"], turn_steps=2, seconds=6, copies=1),
     "storm": Workload(PEERS, turn_steps=1, seconds=18, copies=3, native=True),
     "threads": Workload(PEERS, turn_steps=1, seconds=5, copies=1, native=True, pinned=False),
