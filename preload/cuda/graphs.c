@@ -67,7 +67,10 @@ void capture_begin_record(struct driver_call *call)
 void capture_end_record(struct driver_call *call)
 {
     (void)call;
-    open_captures--;
+    // Its beginning may have come by a route that we do not see.
+    for (int open = open_captures; open > 0;)
+        if (atomic_compare_exchange_weak(&open_captures, &open, open - 1))
+            break;
     peers_resume();
 }
 

@@ -12,8 +12,9 @@ def pick(events, *fields):
     return [tuple(getattr(event, field) for field in fields) for event in events]
 
 
-def test_a_launch_and_its_kernel(fake_cuda):
-    image = fake_cuda.image("shape 2 3 4 5 6 7 4096; launch scale 123456; wait")
+@pytest.mark.parametrize("verb", ["launch", "launch-ex", "launch-cooperative"])
+def test_a_launch_and_its_kernel(fake_cuda, verb):
+    image = fake_cuda.image(f"shape 2 3 4 5 6 7 4096; {verb} scale 123456; wait")
     [launch], [kernel], [joint] = map(image.events, ["LAUNCH", "KERNEL", "CORRELATION"])
     shapes = pick([launch, kernel], "grid", "block", "dynamic_shared_bytes")
     assert shapes == [([2, 3, 4], [5, 6, 7], 4096)] * 2
@@ -130,7 +131,6 @@ def test_a_copy_between_devices(fake_cuda):
         *(f"reach {how}" for how in ["context", "pool", "ipc", "shared", "shared-pool"]),
         "alloc device; device 1; alloc pool",
         "device 1; alloc device; alloc physical",
-        "stream 1; capture { reach ipc }",
     ],
 )
 def test_peer_copies_are_timed_once_another_device_is_in_reach(fake_cuda, script):
@@ -139,6 +139,13 @@ def test_peer_copies_are_timed_once_another_device_is_in_reach(fake_cuda, script
     assert result.stdout == ""
     [image] = cuda_images(result.trace)
     assert pick(image.events("COPY"), "bytes", "direction") == [(600, FORMAT.COPY_BETWEEN_DEVICES)]
+
+
+def test_cupti_is_not_asked_for_peer_copies_until_a_capture_has_ended(fake_cuda):
+    during = "reach ipc; stream 2; copy-async from-peer 1"
+    image = fake_cuda.image(f"stream 1; capture {{ {during} }}; copy-async from-peer 2; wait")
+    assert pick(image.events("COPY_CALL"), "bytes") == [(1,), (2,)]
+    assert pick(image.events("COPY"), "bytes") == [(2,)]
 
 
 def test_peer_copies_are_timed_in_every_later_window(fake_cuda):
@@ -204,6 +211,23 @@ def test_graphs(fake_cuda, start):
     kernels = image.events("KERNEL")
     assert [event.graph_node for event in kernels] == [0, 1, 3, 1, 3, 1, 3, 1]
     assert list(Counter(event.correlation for event in kernels).values()) == [1, 2, 2, 2, 1]
+
+
+def test_copies_and_memsets_in_a_graph(fake_cuda):
+    script = "stream 1; capture { memset 400; copy-async within 7 }; repeat 2 { replay }; wait"
+    image = fake_cuda.image(script)
+    for kind, node in ("MEMSET", (400, 1)), ("COPY", (7, 2)):
+        assert pick(image.events(f"{kind}_CALL"), "bytes", "graph_node") == [node]
+        assert pick(image.events(kind), "bytes", "graph_node") == [node] * 2
+
+
+def test_the_end_of_a_capture_that_was_not_seen_to_begin_hides_no_later_one(fake_cuda):
+    image = fake_cuda.image(
+        "stream 1; capture { }; stream 2; capture { launch a }",
+        FAKE_CUDA_FAIL="cuStreamBeginCapture_v2=1@1,cuStreamEndCapture=901@1",
+    )
+    [launch] = image.events("LAUNCH")
+    assert launch.capture
 
 
 def test_a_capture_takes_in_the_streams_that_join_it_and_no_others(fake_cuda):
