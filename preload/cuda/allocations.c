@@ -76,10 +76,14 @@ void volume_array_record(struct driver_call *call)
 {
     const CUDA_ARRAY3D_DESCRIPTOR *array = call_pointer(call, 2);
     uint32_t levels = (uint32_t)call_argument(call, call->function->rows);
+    // Layers and the faces of a cube are given as a depth, but every level has them all.
+    bool is_stacked = array->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
+    // The driver makes no level beyond the one at which the longest side is 1.
+    size_t sides = array->Width | array->Height | (is_stacked ? 0 : array->Depth);
     uint64_t elements = 0;
-    for (unsigned level = 0; level == 0 || (level < levels && array->Width >> level); level++)
+    for (unsigned level = 0; level == 0 || (level < levels && sides >> level); level++)
         elements += extent(array->Width, level) * extent(array->Height, level) *
-                    extent(array->Depth, level);
+                    extent(array->Depth, is_stacked ? 0 : level);
     memory_append(call, EVENT_ALLOCATION, MEMORY_ARRAY,
                   elements * array->NumChannels * format_bytes(array->Format));
 }

@@ -28,7 +28,7 @@ function(fake_library target directory name version)
 endfunction()
 
 fake_library(fake_driver driver cuda 1
-             fake/calls.c fake/devices.c fake/kernels.c fake/memory.c fake/streams.c)
+             fake/calls.c fake/devices.c fake/kernels.c fake/memory.c fake/rare.c fake/streams.c)
 set_target_properties(fake_driver PROPERTIES C_VISIBILITY_PRESET hidden)
 fake_library(fake_cupti cupti cupti 13 fake/cupti.c)
 fake_library(fake_old_cupti old-cupti cupti 11.8 fake/cupti.c)
@@ -56,6 +56,9 @@ add_executable(client_relro)
 target_link_libraries(client_relro PRIVATE client_common client_linking fake_driver -Wl,-z,relro,-z,now)
 add_executable(client_per_thread)
 target_link_libraries(client_per_thread PRIVATE client_common client_no_plt fake_driver fake_cupti)
+
+add_executable(rare_calls rare_calls.c)
+target_link_libraries(rare_calls PRIVATE fake_driver)
 
 add_executable(print_events print_events.c)
 target_link_libraries(print_events PRIVATE analyzer)
