@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support import GPUTRACE
 from support.cuda_trace import FORMAT, cuda_images
 from support.fake_cuda import BUILT, CLIENT, CUPTI, DRIVER, OLD_CUPTI
 
@@ -33,6 +34,24 @@ def test_without_cupti_launches_are_counted(fake_cuda, cupti, detail):
 def test_a_cupti_that_refuses(fake_cuda, function):
     image = fake_cuda.image(TEN, FAKE_CUDA_FAIL=f"cuptiActivity{function}=35")
     assert_only_counted(image, FORMAT.TIMING_CUPTI_FAILED, "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES")
+
+
+@pytest.mark.parametrize(
+    ("env", "why"),
+    [
+        ({"GPUTRACE_CUPTI": "/nowhere"}, "/nowhere"),
+        ({"FAKE_CUPTI_VERSION": 13}, "is not the CUPTI of CUDA 11.1 or later"),
+        ({"FAKE_CUDA_FAIL": "cuptiActivityEnable=35"}, "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"),
+    ],
+    ids=["missing", "of-cuda-11.0", "refusing"],
+)
+def test_the_report_says_why_times_are_missing_and_how_to_get_them(work, fake_cuda, env, why):
+    trace = fake_cuda.trace(TEN, env).trace
+    [kernel] = work.json("kernels", trace)["kernels"]
+    assert (kernel["count"], kernel["total_ns"]) == (10, None)
+    report = " ".join(work.run([GPUTRACE, "report", trace]).stdout.split())
+    assert why in report
+    assert "in GPUTRACE_CUPTI" in report
 
 
 def test_a_cupti_that_reports_nothing(fake_cuda):

@@ -2,6 +2,7 @@
 
 import sys
 
+from support.cuda_trace import cuda_images
 from support.fake_cuda import PYTHON_PRELUDE
 
 SCRIPT = f"""{PYTHON_PRELUDE}
@@ -31,3 +32,13 @@ def test_code_from_exec_counts_for_its_caller_and_a_replay_for_its_capture(work,
 
 def test_the_code_of_python_dash_c_is_the_users(work, fake_cuda):
     assert sites(work, fake_cuda, "-c", SCRIPT)["a"] == [("<string>", 2, 3)]
+
+
+def test_copies_waits_and_allocations_have_the_stack_that_a_launch_has(work, fake_cuda):
+    line = 'cuda(b"launch a; copy within; memset; wait; alloc managed { }")'
+    command = [sys.executable, "-c", f"{PYTHON_PRELUDE}\n{line}\n{line}"]
+    [image] = cuda_images(work.trace(command, fake_cuda.env(), status=0).trace)
+    first, second = (event.python_frame for event in image.events("LAUNCH"))
+    assert 0 != first != second != 0
+    for kind in "COPY_CALL", "MEMSET_CALL", "WAIT", "ALLOCATION", "FREE":
+        assert [event.python_frame for event in image.events(kind)] == [first, second], kind

@@ -35,6 +35,7 @@ Variables:
     FAKE_CUDA_DEVICES, FAKE_CUDA_VERSION, FAKE_CUDA_FIRST_CORRELATION
     FAKE_CUPTI_DROPS=N      the first N kernel records are dropped, and counted
     FAKE_CUPTI_RUNTIME=1    the old CUPTI takes every call for the runtime's, and reports it as such
+    FAKE_CUPTI_VERSION=N    what cuptiGetVersion gives
     FAKE_CUPTI_MUTE=1       nothing is reported from the device, as can happen under WSL2
 """
 

@@ -357,7 +357,7 @@ CUptiResult cuptiGetTimestamp(uint64_t *time)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = VERSION;
+    *version = (uint32_t)setting("FAKE_CUPTI_VERSION", VERSION);
     return CUPTI_SUCCESS;
 }
 
