@@ -93,3 +93,10 @@ def test_a_launch_bound_transformer(real):
     assert {Path(site["file"]).name for site in sites} == {"train.py"}
     assert "AddmmBackward0" in {name for site in sites for name in site["operations"]}
     assert "add<bf16>" in {kernel["short_name"] for kernel in kernels}
+
+
+def test_a_real_kernel_has_its_architecture_and_resources(real):
+    [kernel] = real.json("why", "sum<bf16>", TRAIN)["kernels"]
+    assert (kernel["architecture"], Path(kernel["library"]).name) == (90, "libtorch_cuda.so")
+    fields = ["registers", "static_shared_bytes", "dynamic_shared_bytes"]
+    assert {tuple(map(shape.get, fields)) for shape in kernel["shapes"]} == {(54, 16, 2048)}
