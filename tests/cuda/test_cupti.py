@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from support import GPUTRACE
 from support.cuda_trace import FORMAT, cuda_images
 from support.fake_cuda import BUILT, CLIENT, CUPTI, DRIVER, OLD_CUPTI
 
@@ -49,7 +48,7 @@ def test_the_report_says_why_times_are_missing_and_how_to_get_them(work, fake_cu
     trace = fake_cuda.trace(TEN, env).trace
     [kernel] = work.json("kernels", trace)["kernels"]
     assert (kernel["count"], kernel["total_ns"]) == (10, None)
-    report = " ".join(work.run([GPUTRACE, "report", trace]).stdout.split())
+    report = " ".join(work.gputrace("report", trace).stdout.split())
     assert why in report
     assert "in GPUTRACE_CUPTI" in report
 
