@@ -1,9 +1,11 @@
 #include "preload/base/cache.h"
 
-_Alignas(64) _Atomic uint64_t cache_entries[CACHE_BUCKETS][CACHE_WAYS];
-_Atomic uint32_t cache_generation;
+#include "preload/base/hot.h"
 
-void cache_put(uint64_t key, uint32_t value)
+_Alignas(64) _Atomic uint64_t cache_entries[CACHE_BUCKETS][CACHE_WAYS];
+HOT_DATA _Atomic uint32_t cache_generation;
+
+COLD void cache_put(uint64_t key, uint32_t value)
 {
     static atomic_uint evictions;
     _Atomic uint64_t *bucket = cache_entries[key % CACHE_BUCKETS];

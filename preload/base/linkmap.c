@@ -8,6 +8,7 @@
 
 #include "preload/base/dynamic.h"
 #include "preload/base/gate.h"
+#include "preload/base/hot.h"
 #include "preload/base/lock.h"
 
 static struct gate gate;
@@ -25,7 +26,7 @@ const struct link_map *linkmap_self(void)
 }
 
 // No lock is needed: libc was loaded at start, so the walk ends among objects that never go.
-void *linkmap_next_symbol(const char *name)
+COLD void *linkmap_next_symbol(const char *name)
 {
     const struct link_map *self = linkmap_self();
     void *address = NULL;
@@ -65,7 +66,7 @@ void linkmap_init(void)
 }
 
 // In every release of glibc, it comes just before the lock of the lists.
-struct load_lock linkmap_load_lock(void)
+COLD struct load_lock linkmap_load_lock(void)
 {
     if (!lists_lock || lists_lock[-1].__data.__kind != PTHREAD_MUTEX_RECURSIVE)
         return (struct load_lock){0};

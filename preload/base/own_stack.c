@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "preload/arch/arch.h"
+#include "preload/base/hot.h"
 #include "preload/base/memory.h"
 #include "preload/base/thread.h"
 
@@ -19,7 +20,7 @@ static uintptr_t top_find(void)
     return top - top % SMALLEST_PAGE_BYTES;
 }
 
-bool stack_page_is_readable(const void *page)
+COLD bool stack_page_is_readable(const void *page)
 {
     if (!thread_state.stack_top) {
         thread_state.stack_floor = top_find();

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "preload/base/hot.h"
+
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
     const uint8_t *at = bytes;
@@ -75,7 +77,7 @@ struct table_entry *table_entry(struct table *table, const void *key, size_t key
     return *slot = entry;
 }
 
-void *table_item(struct table *table, const void *key, size_t key_size, size_t new_size)
+COLD void *table_item(struct table *table, const void *key, size_t key_size, size_t new_size)
 {
     struct table_entry *entry =
         new_size ? table_entry(table, key, key_size) : table_find(table, key, key_size);

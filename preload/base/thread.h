@@ -21,6 +21,7 @@
 PADDED_TO_64(thread_state,
     uintptr_t stack_top;   // 0 until own_stack.c needs it
     uintptr_t stack_floor; // the lowest page that is known to be part of that stack
+    uint64_t next_node;    // the number of autograd's, at the latest launch
     uint32_t id;
     int program_errno;
     uint32_t held_locks; // a bit for each lock_rank, in test builds

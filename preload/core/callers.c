@@ -2,13 +2,14 @@
 
 #include <stdatomic.h>
 
+#include "preload/base/hot.h"
 #include "preload/core/source.h"
 
 // The newest replace the oldest. A forked child starts again from zeros.
 static _Atomic uint32_t callers[CALLERS_COUNT];
 static atomic_uint noted;
 
-void callers_note(uint32_t thread)
+COLD void callers_note(uint32_t thread)
 {
     for (unsigned i = 0; i < CALLERS_COUNT; i++)
         if (callers[i] == thread)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "preload/arch/arch.h"
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/base/lock.h"
 #include "preload/base/memory.h"
@@ -38,7 +39,7 @@ enum phase {
 
 // The phase lives in a page that the kernel clears in the child of any fork, even one that
 // runs no handlers. The thread that moves it to PHASE_STARTING owns the other globals.
-static atomic_uint *_Atomic phase;
+static HOT_DATA atomic_uint *_Atomic phase;
 static bool started_before; // so a new phase means a fork
 static bool fork_was_announced;
 static pid_t image_pid;
@@ -95,7 +96,7 @@ static bool image_start_forked(void)
     return true;
 }
 
-static bool image_start(void)
+static COLD bool image_start(void)
 {
     // An executable's preinit functions run before libc has set itself up.
     if (!environ && !started_before)

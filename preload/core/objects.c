@@ -8,6 +8,7 @@
 
 #include "preload/base/clock.h"
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/base/lock.h"
 #include "preload/base/table.h"
@@ -230,7 +231,7 @@ void objects_scan_for_tracer(void)
     linkmap_hold(scan_run, &(struct scan){.flags = OBJECT_FOR_TRACER});
 }
 
-void objects_hold(void (*work)(void *context), void *context)
+COLD void objects_hold(void (*work)(void *context), void *context)
 {
     linkmap_hold(scan_run, &(struct scan){.work = work, .context = context});
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/base/own_stack.h"
 #include "preload/base/table.h"
@@ -50,7 +51,7 @@ static uint64_t stacked_count(const struct entry *entry, const uint64_t *stacked
     return in_page < count && !stack_page_is_readable(stacked + in_page) ? in_page : count;
 }
 
-uint64_t thunk_called(unsigned index, struct arguments *arguments)
+HOT uint64_t thunk_called(unsigned index, struct arguments *arguments)
 {
     const struct entry *entry = &entries[index];
     arguments->stacked_count = stacked_count(entry, arguments->stacked);

@@ -1,6 +1,7 @@
 // The getenv hook. Some names tell of something that no other call does.
 #include <stdlib.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/core/guard.h"
 #include "preload/core/source.h"
@@ -8,7 +9,7 @@
 // A bit for each source that reads. Libraries ask for some variable at every launch.
 static uint64_t readers_find(void)
 {
-    static _Atomic uint64_t known;
+    static HOT_DATA _Atomic uint64_t known;
     uint64_t readers = known;
     if (readers)
         return readers;
@@ -18,7 +19,7 @@ static uint64_t readers_find(void)
     return readers;
 }
 
-EXPORTED char *getenv(const char *name)
+EXPORTED HOT char *getenv(const char *name)
 {
     // Another library's IFUNC resolver may call before we are relocated. libc has no environment
     // yet at that time.

@@ -11,6 +11,7 @@
 #include "format/variables.h"
 #include "preload/base/clock.h"
 #include "preload/base/gate.h"
+#include "preload/base/hot.h"
 #include "preload/base/lock.h"
 #include "preload/base/table.h"
 #include "preload/record/output.h"
@@ -41,7 +42,7 @@ static struct {
     struct buffer records;
 } file;
 
-void journal_lock(void)
+COLD void journal_lock(void)
 {
     gate_enter(&gate);
     lock_take(&lock, LOCK_JOURNAL);
@@ -72,7 +73,7 @@ static void pending_write(bool is_within_gate)
     lock_release(&file.lock, LOCK_JOURNAL_FILE);
 }
 
-void journal_unlock(void)
+COLD void journal_unlock(void)
 {
     bool write_is_due = journal.write_is_due;
     journal.write_is_due = false;
@@ -156,7 +157,7 @@ void journal_write(void)
     journal.write_is_due = true;
 }
 
-void journal_flush(void)
+COLD void journal_flush(void)
 {
     if (!journal.is_deferred || journal.pending.size > DEFERRED_MAX_BYTES)
         journal_write();
@@ -196,7 +197,7 @@ uint32_t journal_bytes(const void *bytes, size_t size)
     return (uint32_t)entry->value;
 }
 
-uint32_t journal_string(const char *text)
+COLD uint32_t journal_string(const char *text)
 {
     return text ? journal_bytes(text, strlen(text)) : 0;
 }

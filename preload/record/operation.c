@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "preload/base/cache.h"
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/base/thread.h"
 #include "preload/record/journal.h"
@@ -22,7 +23,7 @@ struct open_call {
 
 static PER_THREAD(unsigned depth; struct open_call calls[DEPTH_MAX];) mine;
 
-bool (*_Atomic operation_watcher)(const struct event_launch *launch, bool is_new);
+HOT_DATA bool (*_Atomic operation_watcher)(const struct event_launch *launch, bool is_new);
 
 // Guarded by the journal's lock. A forked child keeps them.
 static struct table numbers;
@@ -92,7 +93,7 @@ static void operation_write(const struct operation *operation, uint64_t number)
 }
 
 // Needs the journal's lock.
-static uint32_t operation_intern(const struct operation *operation, bool *is_new)
+static COLD uint32_t operation_intern(const struct operation *operation, bool *is_new)
 {
     struct table_entry *entry = table_find(&numbers, operation, KEY_BYTES);
     struct operation kept = *operation;

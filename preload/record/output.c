@@ -19,6 +19,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/memory.h"
 #include "preload/record/settings.h"
 #include "preload/record/space.h"
@@ -34,7 +35,7 @@ static atomic_uint current_segment;
 // Set when the first image begins.
 static struct stat first_stderr;
 // Only ever set; a forked child stays stopped.
-static atomic_bool stopped;
+static HOT_DATA atomic_bool stopped;
 
 // zstd imports these weakly. Left undefined, they would bind to a program's own.
 unsigned long long ZSTD_trace_compress_begin(const ZSTD_CCtx *zstd)

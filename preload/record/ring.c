@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "preload/base/clock.h"
+#include "preload/base/hot.h"
 #include "preload/base/lock.h"
 #include "preload/base/memory.h"
 #include "preload/record/journal.h"
@@ -23,7 +24,7 @@
 #define LOCK_SPINS 200
 
 // A forked child starts again from zeros.
-static struct {
+static HOT_DATA struct {
     // Guards these, and the chunk being filled. Taken before `write_lock`.
     pthread_mutex_t append_lock;
     atomic_bool was_opened; // needs no lock
@@ -51,7 +52,7 @@ static struct ring_chunk *chunk_for(uint64_t sequence)
     return (struct ring_chunk *)(ring.chunks + index * ring.chunk_bytes);
 }
 
-static void frame_write(struct cursor events)
+static COLD void frame_write(struct cursor events)
 {
     segments_write(ring.written + 1, events);
     ring.written++;
@@ -76,7 +77,7 @@ static void drops_record(struct ring_chunk *chunk)
     ring.dropped = 0;
 }
 
-static struct ring_chunk *chunk_start(uint64_t sequence)
+static COLD struct ring_chunk *chunk_start(uint64_t sequence)
 {
     if (sequence > ring.written + ring.chunk_count) {
         if (ring.never_waits)
@@ -151,7 +152,7 @@ void ring_set_waiting(bool may_wait)
     lock_release(&ring.append_lock, LOCK_RING_APPEND);
 }
 
-static void drops_count(struct cursor events)
+static COLD void drops_count(struct cursor events)
 {
     uint64_t kind;
     for (struct cursor payload; cursor_record(&events, &kind, &payload);)

@@ -36,7 +36,8 @@ FRAMES_INLINE uint64_t frames_key(const struct python_layout *layout, uintptr_t 
 }
 
 // Unrolled, the loop gives each version a walk of its own, with constant offsets.
-static uint64_t stack_key(const struct python_thread *thread, uint32_t caller)
+static __attribute__((hot, noinline)) uint64_t stack_key(const struct python_thread *thread,
+                                                         uint32_t caller)
 {
     struct trail *trail = trail_fetch();
     uint64_t key = cache_code_key(ASK_STACK, caller);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/memory.h"
 #include "preload/base/thread.h"
 #include "preload/core/objects.h"
@@ -32,8 +33,8 @@ struct site {
 } __attribute__((aligned(CACHE_LINE_BYTES)));
 
 // Written under the journal's lock, while `version` is odd. A forked child keeps them.
-static atomic_uint version;
-static struct sites {
+static HOT_DATA atomic_uint version;
+static HOT_DATA struct sites {
     struct site all[SITE_COUNT];
     uint16_t buckets[BUCKET_COUNT];
     uint16_t used;
@@ -168,7 +169,7 @@ static void site_keep(struct site *site)
     thread_state.last_site = *bucket = sites->used;
 }
 
-void site_learn(uint64_t key, const void *anchor, struct site_facts *facts)
+COLD void site_learn(uint64_t key, const void *anchor, struct site_facts *facts)
 {
     struct site site = {.key = key, .marks.above = anchor};
     objects_scan();

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "preload/base/hot.h"
 #include "preload/sources/cupti/timing.h"
 #include "preload/sources/cupti/windows.h"
 
@@ -23,7 +24,7 @@ void peers_resume(void)
     timing_unlock();
 }
 
-void peers_expect(void)
+COLD void peers_expect(void)
 {
     peers.expected = true;
     peers_resume();

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/base/lock.h"
 #include "preload/base/wait.h"
@@ -125,7 +126,7 @@ void timing_unlock(void)
     lock_release(&lock, LOCK_TIMING);
 }
 
-bool timing_graph_node(CUgraphNode node, uint64_t *number)
+COLD bool timing_graph_node(CUgraphNode node, uint64_t *number)
 {
     return graph_node_id && graph_node_id(node, number) == CUPTI_SUCCESS;
 }

@@ -11,6 +11,7 @@
 
 #include "format/files.h"
 #include "preload/base/clock.h"
+#include "preload/base/hot.h"
 #include "preload/record/journal.h"
 #include "preload/record/settings.h"
 #include "preload/sources/cupti/timing.h"
@@ -24,7 +25,7 @@ static struct {
 } windows;
 
 // A forked child cannot use CUDA.
-static atomic_int open_captures;
+static HOT_DATA atomic_int open_captures;
 
 void windows_capture_begin(void)
 {

@@ -1,6 +1,7 @@
 #include "preload/sources/driver/call.h"
 
 #include "preload/base/clock.h"
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/core/callers.h"
 #include "preload/core/guard.h"
@@ -172,7 +173,28 @@ static bool result_is_failure(CUresult result)
     return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
 }
 
-uint64_t call_handle(const struct entry *entry, struct arguments *arguments)
+// Launches are nearly all of the calls, so theirs are made and recorded directly.
+static uint64_t call_forward(const struct driver_call *call)
+{
+    if (call->function->record == launch_record)
+        return entry_forward_eleven(call->entry, call->arguments);
+    if (call->function->record == configured_launch_record)
+        return entry_forward_six(call->entry, call->arguments);
+    return entry_forward(call->entry, call->arguments);
+}
+
+static void call_record(struct driver_call *call)
+{
+    recorder *record = call->function->record;
+    if (record == launch_record)
+        launch_record(call);
+    else if (record == configured_launch_record)
+        configured_launch_record(call);
+    else if (record)
+        record(call);
+}
+
+HOT uint64_t call_handle(const struct entry *entry, struct arguments *arguments)
 {
     struct driver_call call = {.entry = entry, .function = entry->row, .arguments = arguments};
     bool is_timed = call_prepare(&call);
@@ -181,7 +203,7 @@ uint64_t call_handle(const struct entry *entry, struct arguments *arguments)
         estimate_start(&call);
         guard_leave();
     }
-    uint64_t result = entry_forward(entry, arguments);
+    uint64_t result = call_forward(&call);
     call.event.call.duration_ns = tick_now_ns() - call.event.call.start_ns;
     if (!guard_enter())
         return result;
@@ -193,8 +215,7 @@ uint64_t call_handle(const struct entry *entry, struct arguments *arguments)
         // A constructor may have called cuInit before its slot could be redirected.
         if (!session_is_running() && !(call.function->flags & FUNCTION_LOOKS_UP))
             session_start(entry->real, call.event.call.start_ns);
-        if (call.function->record)
-            call.function->record(&call);
+        call_record(&call);
     } else if (result_is_failure((CUresult)result) && !(call.function->flags & FUNCTION_LOOKS_UP)) {
         // Look-ups are left out: the CUDA 11 runtime probes for names that drivers lack.
         failure_record(&call, (CUresult)result);

@@ -14,7 +14,7 @@
 struct driver_call {
     const struct entry *entry;
     const struct function *function; // NULL if we do not know its signature
-    const struct arguments *arguments;
+    struct arguments *arguments;
     uint64_t kernel_handle; // of a launch
     uint64_t site_key;      // 0 until it is worked out
     uint32_t kernel;        // the RECORD_KERNEL of `kernel_handle`, once described

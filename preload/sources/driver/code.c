@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/core/objects.h"
 #include "preload/record/journal.h"
@@ -28,8 +29,8 @@ struct handle {
 // Guarded by the journal's lock. A forked child keeps them.
 static struct table handles; // -> struct handle
 static struct table names;
-static struct table kernels;     // a RECORD_KERNEL's fields -> its number
-static _Atomic uint32_t unloads; // after one, a handle may stand for something else
+static struct table kernels;              // a RECORD_KERNEL's fields -> its number
+static HOT_DATA _Atomic uint32_t unloads; // after one, a handle may stand for something else
 static atomic_bool has_kernels;
 
 // Never NULL: without memory, what is stored is simply not found again.
@@ -209,7 +210,7 @@ uint32_t code_generation(void)
     return unloads;
 }
 
-uint32_t code_kernel(uint64_t value)
+COLD uint32_t code_kernel(uint64_t value)
 {
     journal_lock();
     struct handle handle = *handle_find(value);

@@ -5,6 +5,7 @@
 
 #include "preload/base/clock.h"
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/core/objects.h"
 #include "preload/core/real.h"
 #include "preload/record/journal.h"
@@ -15,7 +16,7 @@
 #define DEVICE_NAME_BYTES 256
 
 struct driver driver;
-_Atomic uint64_t driver_used_devices;
+HOT_DATA _Atomic uint64_t driver_used_devices;
 
 // Under WSL2 the functions lie in a second library, which libcuda.so.1 opens.
 static const struct object *driver_object(const void *inside)
@@ -140,7 +141,7 @@ void driver_describe(const void *inside, uint64_t began_ns)
     journal_unlock();
 }
 
-bool driver_current_device(CUdevice *device)
+COLD bool driver_current_device(CUdevice *device)
 {
     if (!driver.context_device || driver.context_device(device) != CUDA_SUCCESS)
         return false;

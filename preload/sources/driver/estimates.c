@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/sources/cupti/windows.h"
 #include "preload/sources/driver/code.h"
@@ -33,7 +34,7 @@ static unsigned memory_type(uint64_t address)
 }
 
 // CUPTI would have told this.
-static void copy_examine(struct driver_call *call)
+static COLD void copy_examine(struct driver_call *call)
 {
     const struct function *function = call->function;
     if (!(function->flags & FUNCTION_MAY_BLOCK) || !function->source || !function->subject ||
@@ -98,7 +99,7 @@ static enum bracket_use call_use(const struct driver_call *call)
     return function->flags & FUNCTION_LAUNCHES ? BRACKET_KERNEL : BRACKET_OTHER_WORK;
 }
 
-void estimate_start(struct driver_call *call)
+COLD void estimate_start(struct driver_call *call)
 {
     // Or else the launch would load it, between the events.
     if (call->kernel_handle && !call->choice->readings)
@@ -106,7 +107,7 @@ void estimate_start(struct driver_call *call)
     stopwatch_start(&call->timed, call->choice, (CUstream)call->event.call.stream, call_use(call));
 }
 
-void estimate_stop(struct driver_call *call, CUresult result)
+COLD void estimate_stop(struct driver_call *call, CUresult result)
 {
     call->reading = stopwatch_stop(&call->timed, result == CUDA_SUCCESS);
 }
@@ -158,7 +159,7 @@ static bool call_gives_context(const struct driver_call *call)
     return call->function->flags & FUNCTION_GIVES_CONTEXT;
 }
 
-void context_change_begin(struct driver_call *call)
+COLD void context_change_begin(struct driver_call *call)
 {
     if (session_is_running() && stopwatch_api.is_whole)
         call->change = contexts_change_begin(call_gives_context(call) ? NULL : stopwatch_collect);
@@ -171,7 +172,7 @@ void context_change_begin(struct driver_call *call)
           !is_active));
 }
 
-void context_change_end(struct driver_call *call, CUresult result)
+COLD void context_change_end(struct driver_call *call, CUresult result)
 {
     recorder *record = call->function->record;
     if (result != CUDA_SUCCESS || (call_gives_context(call) && !stopwatch_pace))

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/record/journal.h"
 #include "preload/record/ring.h"
@@ -40,7 +41,7 @@ static void log_record(const struct driver_call *call)
     journal_unlock();
 }
 
-void failure_record(struct driver_call *call, CUresult result)
+COLD void failure_record(struct driver_call *call, CUresult result)
 {
     // The handle may be what was wrong.
     call->kernel_handle = call->site_key = 0;

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "preload/base/cache.h"
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/record/journal.h"
 #include "preload/sources/cupti/cupti.h"
@@ -33,7 +34,7 @@ static uint64_t capture_of(uint64_t graph)
     return capture;
 }
 
-static void capture_assign(uint64_t graph, uint64_t capture)
+static COLD void capture_assign(uint64_t graph, uint64_t capture)
 {
     journal_lock();
     struct table_entry *entry = table_entry(&captures, &graph, sizeof graph);
@@ -77,7 +78,7 @@ void capture_end_record(struct driver_call *call)
     peers_resume();
 }
 
-void graphs_note_failure(struct driver_call *call, CUresult result)
+COLD void graphs_note_failure(struct driver_call *call, CUresult result)
 {
     bool ends_all_the_same = result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                              result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED ||

@@ -4,18 +4,17 @@
 #include <string.h>
 
 #include "preload/record/journal.h"
-#include "preload/record/settings.h"
 #include "preload/sources/driver/call.h"
 #include "preload/sources/driver/driver.h"
 #include "preload/sources/driver/recorders.h"
 
 #define NAME_MAX_BYTES 128
 
-// PyTorch makes some twenty of these for each kernel. Other calls fail too if they do.
+// PyTorch makes some twenty of these for each kernel, and healthy programs see them fail.
 static bool is_routine_query(const char *symbol)
 {
     static const char *const NAMES[] = {"cuCtxGetDevice", "cuCtxGetCurrent",
-                                        "cuDevicePrimaryCtxGetState"};
+                                        "cuDevicePrimaryCtxGetState", "cuGetErrorString"};
     size_t length = strcspn(symbol, "_");
     for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++)
         if (strncmp(symbol, NAMES[i], length) == 0 && !NAMES[i][length])
@@ -27,8 +26,7 @@ static bool is_routine_query(const char *symbol)
 static bool is_hooked(const char *symbol)
 {
     return strncmp(symbol, "cu", 2) == 0 && symbol[2] >= 'A' && symbol[2] <= 'Z' &&
-           strcmp(symbol, "cuGetExportTable") != 0 &&
-           (settings_want_everything() || !is_routine_query(symbol));
+           strcmp(symbol, "cuGetExportTable") != 0 && !is_routine_query(symbol);
 }
 
 // `name` has no suffix. Of a function without a row, only failures are recorded.

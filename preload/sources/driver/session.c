@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/base/wait.h"
 #include "preload/core/background.h"
@@ -28,7 +29,7 @@ enum phase {
 };
 
 // A forked child starts again from zeros.
-static struct {
+static HOT_DATA struct {
     atomic_uint phase;
     atomic_bool attach_is_due; // on the background thread
 } session;
@@ -70,7 +71,7 @@ static void phase_set(enum phase phase)
     wait_wake_all(&session.phase);
 }
 
-void session_start(const void *inside, uint64_t began_ns)
+COLD void session_start(const void *inside, uint64_t began_ns)
 {
     unsigned new = PHASE_NEW;
     if (!atomic_compare_exchange_strong(&session.phase, &new, PHASE_OPENING)) {

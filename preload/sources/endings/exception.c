@@ -10,6 +10,7 @@
 #include "format/variables.h"
 #include "preload/base/clock.h"
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/core/guard.h"
 #include "preload/core/source.h"
 #include "preload/record/journal.h"
@@ -142,7 +143,7 @@ static void exception_write(const struct exception *exception)
     journal_unlock();
 }
 
-static void exception_record(void)
+static COLD void exception_record(void)
 {
     if (!guard_has_started() || !guard_enter())
         return;
@@ -161,7 +162,7 @@ static void exception_record(void)
     guard_leave();
 }
 
-static char *variable_read(const char *name, char *value)
+static HOT char *variable_read(const char *name, char *value)
 {
     if (name[0] == 'P' && strcmp(name, "PYTHONINSPECT") == 0)
         exception_record();

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "preload/base/clock.h"
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/core/guard.h"
 #include "preload/core/source.h"
@@ -344,7 +345,7 @@ static void *own_symbol(const char *symbol)
     return strcmp(symbol, ENTRY_PREFIX "2") == 0 ? (void *)handlers_install : NULL;
 }
 
-static char *variable_read(const char *name, char *value)
+static HOT char *variable_read(const char *name, char *value)
 {
     if ((value && *value) || name[0] != 'N' || strcmp(name, "NVTX_INJECTION64_PATH") != 0 ||
         has_other_tool || !guard_enter())

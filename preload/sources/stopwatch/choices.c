@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "preload/base/clock.h"
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/base/thread.h"
 
@@ -26,7 +27,7 @@ static const struct {
     float early_gap;    // as a part of the calls so far
 } PACES[] = {[PACE_OFF] = {1}, [PACE_SPARSE] = {400, 2}, [PACE_DENSE] = {50, 0.25F}};
 
-_Atomic enum pace stopwatch_pace;
+HOT_DATA _Atomic enum pace stopwatch_pace;
 
 // They lie in the order of their first use, as sites do and for the same reason. A forked child
 // cannot use CUDA.
@@ -35,7 +36,7 @@ static _Atomic uint16_t buckets[BUCKETS][WAYS];
 static _Atomic uint16_t newest;
 static _Atomic int64_t spent_ns;
 
-static uint16_t choice_search(_Atomic uint16_t *bucket, uint32_t tag)
+static COLD uint16_t choice_search(_Atomic uint16_t *bucket, uint32_t tag)
 {
     for (unsigned way = 0; way < WAYS; way++)
         if (choices[RELAXED(bucket[way])].tag == tag)
@@ -80,7 +81,7 @@ static unsigned gap_draw(float period)
     return (unsigned)(hash_bytes(&now_ns, sizeof now_ns) % (uint64_t)(2 * period - 1));
 }
 
-bool choice_take_turn(struct choice *choice)
+COLD bool choice_take_turn(struct choice *choice)
 {
     unsigned calls = RELAXED(choice->calls);
     float lasting = lasting_period(choice);

@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/thread.h"
 #include "preload/record/settings.h"
 
 #define USUAL_QUEUES 8
 
-atomic_bool crowding_is_possible;
+HOT_DATA atomic_bool crowding_is_possible;
 
 // A forked child cannot use CUDA.
 static long queues = USUAL_QUEUES;

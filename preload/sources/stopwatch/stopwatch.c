@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "preload/base/hot.h"
 #include "preload/base/wait.h"
 #include "preload/core/background.h"
 #include "preload/core/source.h"
@@ -30,7 +31,7 @@
 #define END_WAIT_MS 500
 #define END_POLL_MS 5
 
-atomic_uint stopwatch_open_places;
+HOT_DATA atomic_uint stopwatch_open_places;
 
 // A forked child starts again from zeros.
 static struct {
@@ -62,7 +63,7 @@ static bool places_spoil(unsigned places, CUstream stream)
     return has_met;
 }
 
-void stopwatch_spoil(CUstream stream)
+COLD void stopwatch_spoil(CUstream stream)
 {
     places_spoil(stopwatch_open_places, stream);
 }
@@ -131,7 +132,7 @@ static void bracket_take(struct timed_call *call, uint64_t patience_ns)
     contexts_unlock();
 }
 
-void stopwatch_hand_over(struct timed_call *call)
+COLD void stopwatch_hand_over(struct timed_call *call)
 {
     call->bracket->state = call->bracket->number ? BRACKET_QUEUED : BRACKET_FREE;
     call->context->open_brackets--;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/core/objects.h"
 #include "preload/core/source.h"
@@ -117,7 +118,7 @@ static const char *obstacle_find(void)
 
 // A fork must not find the list of callbacks half changed, and the first use of its thread-local
 // part takes the loader's lock.
-static bool switching_begin(void)
+static COLD bool switching_begin(void)
 {
     struct load_lock lock = linkmap_load_lock();
     return !lock.is_held_here && !lock.is_held_elsewhere && linkmap_enter();
@@ -141,7 +142,7 @@ static const char *callback_register(void)
     return NULL;
 }
 
-static void callback_add(void)
+static COLD void callback_add(void)
 {
     if (!switching_begin())
         return;
@@ -176,7 +177,7 @@ static void schedule_follow(const struct event_launch *launch, bool is_new)
     }
 }
 
-static bool launch_watch(const struct event_launch *launch, bool is_new)
+static HOT bool launch_watch(const struct event_launch *launch, bool is_new)
 {
     if (state == STATE_ENDED || atomic_flag_test_and_set(&is_busy))
         return false;

@@ -1,6 +1,7 @@
 // PyTorch's tensors. Its caching allocator tells libc10 of each block that it gives out, takes back
 // or refuses, whether or not a profiler is on. The calls come under the allocator's lock.
 #include "preload/base/clock.h"
+#include "preload/base/hot.h"
 #include "preload/core/guard.h"
 #include "preload/core/source.h"
 #include "preload/hook/entries.h"
@@ -36,13 +37,13 @@ static void tensor_record(enum tensor_action action, uint64_t address, uint64_t 
 }
 
 // (void *address, int64_t change, totals)
-static uint64_t usage_handle(const struct entry *entry, struct arguments *arguments)
+static HOT uint64_t usage_handle(const struct entry *entry, struct arguments *arguments)
 {
     const uint64_t *values = arguments->integer;
     bool is_free = (int64_t)values[1] < 0;
     tensor_record(is_free ? TENSOR_FREED : TENSOR_ALLOCATED, values[0], is_free ? 0 : values[1],
                   values + 2);
-    return entry_forward(entry, arguments);
+    return entry_forward_six(entry, arguments);
 }
 
 // (int64_t bytes, totals)

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/base/thread.h"
 #include "preload/record/journal.h"
 #include "preload/stack/python/forward.h"
@@ -32,7 +33,7 @@ static const struct {
 
 // Written with the link map held and the journal locked. A forked child keeps them.
 static uint32_t torch_object;
-static int (*_Atomic current_pass)(void);
+static HOT_DATA int (*_Atomic current_pass)(void);
 
 void autograd_object_added(const struct object *object)
 {
@@ -54,7 +55,7 @@ static bool is_known_engine_thread(uintptr_t state)
     return cache_get(cache_key(ASK_ENGINE_THREAD, state), &(uint32_t){0});
 }
 
-static bool has_engine_name(void)
+static COLD bool has_engine_name(void)
 {
     char name[THREAD_NAME_BYTES] = "";
     prctl(PR_GET_NAME, name);
@@ -121,7 +122,7 @@ static bool waiters_search(struct reader *reader, const struct python_thread *th
     return found;
 }
 
-static uint32_t caller_search(const struct python_thread *thread)
+static COLD uint32_t caller_search(const struct python_thread *thread)
 {
     uint32_t caller = 0;
     uintptr_t first_state = interpreter_first_state();

@@ -7,6 +7,7 @@
 #include "format/host.h"
 #include "preload/base/cache.h"
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/base/memory.h"
 #include "preload/record/journal.h"
@@ -44,7 +45,7 @@ struct node_pointer {
 
 // Written with the link map held and the journal locked, `is_present` last. A forked child keeps
 // it.
-static struct {
+static HOT_DATA struct {
     uint32_t object;
     bool is_shared;
     uint64_t (*next_number)(void);
@@ -105,8 +106,9 @@ static uint32_t claimant(uint64_t thread, uint64_t number)
 void forward_note(uint32_t frame)
 {
     uint64_t number = frame && torch_may_be_called() ? torch.next_number() : 0;
-    if (!number)
+    if (!number || number == thread_state.next_node)
         return;
+    thread_state.next_node = number;
     // A thread that has made a node has its own number already, so asking changes nothing.
     uint64_t thread = torch.thread_number();
     for (unsigned claimed = 0; number-- && claimed < MOST_CLAIMED && !claimant(thread, number);

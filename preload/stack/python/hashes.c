@@ -1,10 +1,11 @@
 #include "preload/stack/python/hashes.h"
 
+#include "preload/base/hot.h"
 #include "preload/stack/python/layout.h"
 
 uint64_t (*hashes_function)(const void *data, size_t size);
 
-uint64_t hashes_fill(struct reader *reader, uintptr_t object, uintptr_t data, uint64_t size)
+COLD uint64_t hashes_fill(struct reader *reader, uintptr_t object, uintptr_t data, uint64_t size)
 {
     // A str of the legacy kind has no size until Python has converted it.
     const uint8_t *content =

@@ -3,6 +3,7 @@
 #include "preload/stack/python/interpreter.h"
 
 #include "preload/base/dynamic.h"
+#include "preload/base/hot.h"
 #include "preload/base/linkmap.h"
 #include "preload/record/journal.h"
 #include "preload/stack/python/frames.h"
@@ -17,8 +18,8 @@ enum presence {
 };
 
 // Written with the link map held and the journal locked. A forked child keeps them.
-static _Atomic enum presence presence;
-static struct {
+static HOT_DATA _Atomic enum presence presence;
+static HOT_DATA struct {
     uint32_t object;
     bool loaded_at_start;
     unsigned object_prefix;
@@ -86,7 +87,7 @@ const struct link_map *interpreter_map(void)
 }
 
 // Needs the journal's lock: before 3.12, each call of Py_GetVersion rewrites its result.
-static void layout_choose(void)
+static COLD void layout_choose(void)
 {
     if (python.layout)
         return;

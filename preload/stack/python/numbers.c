@@ -1,6 +1,7 @@
 #include "preload/stack/python/numbers.h"
 
 #include "format/host.h"
+#include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/record/journal.h"
 #include "preload/stack/python/location.h"
@@ -71,7 +72,7 @@ static uint32_t frame_number(uint32_t caller, struct frame_text text, struct bud
     return (uint32_t)entry->value;
 }
 
-uint32_t numbers_for_marker(uint32_t caller, const char *function)
+COLD uint32_t numbers_for_marker(uint32_t caller, const char *function)
 {
     return frame_number(caller, (struct frame_text){FRAME_MARKER_FILE, function, "", 0},
                         frames.count < MAX_ALL_FRAMES ? &of_calls : NULL);
@@ -105,7 +106,7 @@ static enum descent callee_number(const struct walk *walk, const struct position
     return DESCENT_GOES_ON;
 }
 
-uint32_t numbers_for_stack(struct walk walk, uint32_t caller)
+COLD uint32_t numbers_for_stack(struct walk walk, uint32_t caller)
 {
     static struct position positions[FRAMES_MAX_DEPTH];
     size_t count = 0;
