@@ -46,9 +46,30 @@ def test_cupti_stays_closed(fake_cuda):
 def test_long_kernels_are_always_timed_and_short_ones_seldom(kernels):
     step = "repeat 5000 { launch short 100 }; launch long 3e7; wait; sleep 30"
     found = kernels(f"repeat 12 {{ {step} }}; {LEAD}; launch once 4e7; wait")
-    assert found["short"]["timed_count"] < found["short"]["count"] / 500
+    assert found["short"]["timed_count"] < found["short"]["count"] / 200
     assert found["long"]["timed_count"] >= 8
     assert found["once"]["total_ns"] == pytest.approx(40 * MS, rel=0.2)
+
+
+@pytest.mark.parametrize("wait", ["wait", "event record; wait event", "copy to-host 8"])
+def test_a_short_kernel_that_becomes_long_is_found_by_the_waits(kernels, wait):
+    step = "launch before 2e5; launch-varying a 3000 1e7 3000 9999; launch after 3000"
+    found = kernels(f"repeat 3150 {{ {step}; {wait} }}")
+    assert found["a"]["total_ns"] == pytest.approx(150 * 10 * MS, rel=0.3)
+    assert found["after"]["total_ns"] < 150 * MS
+
+
+def test_a_kernel_that_is_long_now_and_then_is_seen_to_be(fake_cuda):
+    step = "launch before 3000; launch-varying a 3000 2e6 7 8; wait"
+    readings = fake_cuda.image(f"repeat 8000 {{ {step} }}", **SAMPLED).events("READING")
+    assert sum(each.duration_ns > MS for each in readings) > 40
+
+
+def test_waits_for_another_stream_start_no_search(fake_cuda):
+    fetch = "stream 2; copy-async to-device 4096 pinned; wait stream; stream 1"
+    step = f"repeat 500 {{ launch a 2e5 }}; {fetch}; wait stream"
+    image = fake_cuda.image(f"stream 1; repeat 15 {{ {step} }}", **SAMPLED)
+    assert len(image.events("READING")) < 600
 
 
 def test_a_new_size_at_a_known_site_is_timed_at_once(fake_cuda):

@@ -20,7 +20,7 @@ WAITING = ["handshake", "few", "crowd", "chain", "default", "persistent"]
 @pytest.fixture(scope="module")
 def built(module_work):
     require_gpu()
-    sources = [SOURCES / "awkward.cu", SOURCES / "faults.cu", SOURCES / "threads.cu"]
+    sources = [SOURCES / f"{name}.cu" for name in ["awkward", "faults", "threads", "lengthening"]]
 
     def build(source):
         command = ["nvcc", "-arch=native", f"-Xlinker={driver_path()}", "-o", source.stem, source]
@@ -65,6 +65,13 @@ def test_threads_are_counted(work, built):
     assert output(work, [built / "threads"], SAMPLED, "trace")[0] == 0
     [kernel] = kernels(work, "trace").values()
     assert kernel["count"] == 8000
+
+
+def test_a_kernel_that_becomes_long_is_found(work, built):
+    assert output(work, [built / "lengthening"], SAMPLED, "trace")[0] == 0
+    [kernel] = (each for name, each in kernels(work, "trace").items() if "spin" in name)
+    assert abs(kernel["total_ns"] - 1.56e9) < max(kernel["total_error_ns"], 0.03 * 1.56e9)
+    assert kernel["total_ns"] > 1.2e9
 
 
 def test_a_fault_is_still_reported(work, built):

@@ -8,6 +8,7 @@ be written as 2e9. The first verb that needs the driver calls cuInit and picks d
 fails prints "cuLaunchKernel failed: 209", and the script goes on.
 
     launch NAME [NS]        also launch-ex and launch-cooperative; the first loads the kernel
+    launch-varying NAME NS MORE SHORT OF    of each OF launches, all but the first SHORT take MORE
     load NAME NS [HOW]      HOW: kernel (a CUkernel), library (its CUfunction), ptx, or a path.
                             The kernel named `embedded` lies in the client's own file.
     unload                  the kernel loaded last

@@ -12,11 +12,15 @@
 #include "preload/sources/driver/session.h"
 #include "preload/sources/stopwatch/api.h"
 #include "preload/sources/stopwatch/crowding.h"
+#include "preload/sources/stopwatch/overruns.h"
 
 // Sizes are alike if they agree in this many bits after the highest.
 #define SIZE_CLASS_BITS 2
 #define EXPECTED_TICK_NS 32
 #define SLIGHT_MEMSET_ELEMENTS 65536
+
+// Of the latest kernel or graph. A forked child cannot use CUDA.
+static HOT_DATA _Atomic uint64_t busy_stream;
 
 static uint64_t size_class(uint64_t size)
 {
@@ -83,7 +87,7 @@ bool estimate_choose(struct driver_call *call)
         key = hash_mix(key, call->event.call.native_stack);
     call->choice = choice_of(key);
     if (crowding_admits((CUstream)call->event.call.stream, call->choice) && !call_is_slight(call) &&
-        !windows_capture_is_open() && choice_is_due(call->choice))
+        !windows_capture_is_open() && (choice_is_due(call->choice) || overruns_pick()))
         return true;
     stopwatch_note_other((CUstream)call->event.call.stream);
     return false;
@@ -128,6 +132,11 @@ void estimate_attach(struct driver_call *call)
         return;
     if (!call->reading)
         stopwatch_note_other((CUstream)event->call.stream);
+    if (event->kind == EVENT_LAUNCH || event->kind == EVENT_GRAPH_LAUNCH)
+        SET_RELAXED(busy_stream, event->call.stream);
+    overruns_note_work(call->choice, event->call.start_ns);
+    overruns_note_return(event->call.start_ns, event->call.start_ns + event->call.duration_ns,
+                         false);
     uint64_t expected_ns = (uint64_t)RELAXED(call->choice->expected_ns) + EXPECTED_TICK_NS / 2;
     *event_estimate(event) = (struct event_estimate){
         expected_ns / EXPECTED_TICK_NS * EXPECTED_TICK_NS, call->reading, device_number()};
@@ -148,10 +157,15 @@ void estimate_note_sync(const struct driver_call *call)
     uint64_t stream = call->event.call.stream;
     if (call->function->kind == EVENT_STREAM_WAIT)
         return;
+    bool is_whole = stream == STREAM_NONE && !call->event.sync.event;
     if (stream != STREAM_NONE)
         crowding_admits((CUstream)stream, NULL);
-    else if (!call->event.sync.event)
+    else if (is_whole)
         crowding_note_whole_wait();
+    const struct event_call *wait = &call->event.call;
+    if (call->function->kind == EVENT_WAIT && RELAXED(stopwatch_pace))
+        overruns_note_return(wait->start_ns, wait->start_ns + wait->duration_ns,
+                             is_whole || stream == RELAXED(busy_stream));
 }
 
 static bool call_gives_context(const struct driver_call *call)

@@ -7,17 +7,18 @@
 #include "preload/base/table.h"
 #include "preload/base/thread.h"
 
-// 1.25 MiB, of which only the pages in use count. When they run out, the oldest are used again.
+// 2 MiB, of which only the pages in use count. When they run out, the oldest are used again.
 #define CHOICE_COUNT 65536
 #define WAYS 8
 #define BUCKETS 16384
 
-// What one reading takes from the program, on the host and on the device.
-#define READING_COST_NS 50000
 // However short its work, a call takes the host about this long.
 #define LEAST_CALL_NS 5000
-// The expectation follows about this many of the latest readings.
-#define READINGS_REMEMBERED 8
+// The expectation follows about this many of the latest readings, and the rate many more. If the
+// rate rose with one long reading, the next would soon replace that, and work that is long only now
+// and then would get far too little time.
+#define RECENT_READINGS 8
+#define LASTING_READINGS 128
 // Early readings draw on savings, since nothing else bounds how many kinds a program has. Half of
 // them are kept for kinds that have not been timed at all.
 #define SAVINGS_MAX_NS (4000 * READING_COST_NS)
@@ -32,6 +33,15 @@ HOT_DATA _Atomic enum pace stopwatch_pace;
 // They lie in the order of their first use, as sites do and for the same reason. A forked child
 // cannot use CUDA.
 static struct choice choices[CHOICE_COUNT];
+// Of each choice, what only its readings need.
+static struct history {
+    _Atomic float lasting_ns;
+    // The rest is the collector's. The expectation is a mean over `weight` readings, to which each
+    // of one tick's adds the same: in order of their coming, a long one would always be the oldest.
+    float weight;
+    uint32_t tick;
+} histories[CHOICE_COUNT];
+static _Atomic uint32_t ticks;
 static _Atomic uint16_t buckets[BUCKETS][WAYS];
 static _Atomic uint16_t newest;
 static _Atomic int64_t spent_ns;
@@ -45,7 +55,7 @@ static COLD uint16_t choice_search(_Atomic uint16_t *bucket, uint32_t tag)
         bucket[way] = (uint16_t)bucket[way - 1];
     uint16_t number = ++newest;
     struct choice *choice = &choices[number];
-    choice->expected_ns = 0;
+    choice->expected_ns = histories[number].lasting_ns = 0;
     choice->calls = 1;
     choice->countdown = 0;
     choice->readings = 0;
@@ -70,7 +80,7 @@ struct choice *choice_of(uint64_t key)
 // The mean number of calls for each that is timed, in the long run.
 static float lasting_period(const struct choice *choice)
 {
-    float earned_ns = MAX(RELAXED(choice->expected_ns), LEAST_CALL_NS) /
+    float earned_ns = MAX(RELAXED(histories[choice - choices].lasting_ns), LEAST_CALL_NS) /
                       (float)PACES[RELAXED(stopwatch_pace)].time_part;
     return MAX(READING_COST_NS / earned_ns, 1);
 }
@@ -97,23 +107,37 @@ COLD bool choice_take_turn(struct choice *choice)
     return is_affordable;
 }
 
+static void means_follow(struct choice *choice, float ns)
+{
+    struct history *history = &histories[choice - choices];
+    unsigned readings = choice->readings;
+    // The first ran with cold caches, so the second replaces it.
+    if (readings <= 1)
+        history->weight = 0;
+    else if (history->tick != ticks)
+        history->weight = MIN(history->weight, RECENT_READINGS - 1);
+    history->tick = ticks;
+    float expected_ns = choice->expected_ns;
+    choice->expected_ns = expected_ns + (ns - expected_ns) / ++history->weight;
+    float lasting_ns = history->lasting_ns;
+    history->lasting_ns = lasting_ns + (ns - lasting_ns) / (float)MAX(readings, 1);
+    choice->readings = MIN(readings + 1, LASTING_READINGS);
+}
+
 void choice_learn(struct choice *choice, uint64_t ns)
 {
-    unsigned readings = choice->readings;
     if (!ns) {
         choice->countdown /= 2;
         return;
     }
-    // The first ran with cold caches, so the second replaces it.
-    float expected_ns = choice->expected_ns;
-    choice->expected_ns = expected_ns + ((float)ns - expected_ns) / (float)MAX(readings, 1);
-    choice->readings = MIN(readings + 1, READINGS_REMEMBERED);
+    means_follow(choice, (float)ns);
     float lasting = lasting_period(choice);
     if ((float)choice->countdown > 2 * lasting)
         choice->countdown = gap_draw(lasting);
 }
 
-void choices_earn(uint64_t elapsed_ns)
+void choices_tick(uint64_t elapsed_ns)
 {
+    ticks++;
     spent_ns -= MIN(spent_ns, (int64_t)(elapsed_ns / PACES[RELAXED(stopwatch_pace)].time_part));
 }

@@ -12,6 +12,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// What one reading takes from the program, on the host and on the device.
+#define READING_COST_NS 50000
+
 enum pace {
     PACE_OFF = 0,
     PACE_SPARSE, // GPUTRACE_TIMING=sampled
@@ -46,7 +49,12 @@ static inline bool choice_is_due(struct choice *choice)
     return false;
 }
 
+static inline bool choice_awaits_first_reading(const struct choice *choice)
+{
+    return !RELAXED(choice->readings) && RELAXED(choice->calls) > 1;
+}
+
 // `ns` is 0 for a reading that failed, which is then tried again soon.
 void choice_learn(struct choice *choice, uint64_t ns);
-// Call it as time passes.
-void choices_earn(uint64_t elapsed_ns);
+// Call it as time passes, between two collections of readings.
+void choices_tick(uint64_t elapsed_ns);

@@ -249,7 +249,7 @@ static void stopwatch_tick(unsigned count)
     (void)count;
     all_collect();
     if (stopwatch_pace)
-        choices_earn(TICK_MS * NS_PER_MS);
+        choices_tick(TICK_MS * NS_PER_MS);
 }
 
 static void stopwatch_end(void)

@@ -140,6 +140,16 @@ static void launch(const struct statement *statement)
     DRIVER(cuLaunchKernel, kernel, SHAPE, NULL, NULL);
 }
 
+static void launch_varying(const struct statement *statement)
+{
+    static size_t launches;
+    CUfunction kernel = function(statement);
+    bool is_long =
+        launches++ % word_number(statement->words[4], 1) >= word_number(statement->words[3], 0);
+    uint64_t extra_ns = is_long ? word_number(statement->words[2], 0) : 0;
+    DRIVER(cuLaunchKernel, kernel, SHAPE, (void *[]){&extra_ns}, NULL);
+}
+
 static void launch_ex(const struct statement *statement)
 {
     CUfunction kernel = function(statement);
@@ -307,6 +317,7 @@ const struct verb DRIVER_VERBS[] = {
     {"shape", shape},
     {"launch", launch},
     {"launch-ex", launch_ex},
+    {"launch-varying", launch_varying},
     {"launch-cooperative", launch_cooperative},
     {"capture", capture},
     {"replay", replay},

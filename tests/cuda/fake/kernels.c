@@ -145,7 +145,8 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
         return CUDA_ERROR_INVALID_VALUE;
     handle_load((struct handle *)function);
     struct work work = kernel_work(config, function);
-    if (strcmp(work.name, DELAY_KERNEL) == 0)
+    // A kernel that has a parameter runs that much longer, as the shim's own does.
+    if (parameters)
         work.duration_ns += *(uint64_t *)parameters[0];
     return stream_submit(config->hStream, work);
 }

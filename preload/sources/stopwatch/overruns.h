@@ -1,0 +1,15 @@
+// The search for work that has become longer than its readings said. Short work is timed seldom,
+// so that could go unseen for minutes, but it keeps the host waiting past the time that was due.
+// A part of each such overrun pays for readings of calls that are picked at random.
+//
+// Nothing here takes a lock. Threads that race start a search too many or too few.
+#pragma once
+
+#include "preload/sources/stopwatch/choices.h"
+
+// Counts one call that gives work. True if it is to be timed.
+bool overruns_pick(void);
+// After that call.
+void overruns_note_work(const struct choice *choice, uint64_t start_ns);
+// After any call that may have waited for the device. With `has_drained`, it left no work.
+void overruns_note_return(uint64_t start_ns, uint64_t end_ns, bool has_drained);
