@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import json
 import os
 import random
 import statistics
@@ -10,9 +11,10 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from ratios import Turn, tool_ratios
 from workers import (
     HERE,
     TOOLS,
@@ -66,6 +68,8 @@ class Workload:
     # Two processes of one program can differ by a few percent for as long as they live.
     copies: int
     light_copies: int
+    # Not timed, for a program's first few thousand launches cost more than the rest.
+    settling_steps: int = 2
     native: bool = False
     pinned: bool = True
 
@@ -73,9 +77,11 @@ class Workload:
 PEERS = ["untraced", "gputrace", "nsys"]
 EVERY_MODE = [*PEERS, "sampled", "off", "torch.profiler+full"]
 WORKLOADS = {
-    "launch-bound": Workload([*EVERY_MODE, "cupti"], 2, seconds=50, copies=3, light_copies=8),
-    "decoding": Workload(EVERY_MODE, 1, seconds=50, copies=3, light_copies=7),
-    "resnet": Workload(EVERY_MODE, 2, seconds=25, copies=2, light_copies=3),
+    "launch-bound": Workload(
+        [*EVERY_MODE, "cupti"], 2, seconds=100, copies=5, light_copies=11, settling_steps=20
+    ),
+    "decoding": Workload(EVERY_MODE, 1, seconds=110, copies=4, light_copies=8),
+    "resnet": Workload(EVERY_MODE, 2, seconds=70, copies=3, light_copies=6, settling_steps=10),
     "graph-decoding": Workload(EVERY_MODE, 2, seconds=8, copies=1, light_copies=3),
     "gpu-bound": Workload([*PEERS, "sampled"], 2, seconds=6, copies=1, light_copies=1),
     "storm": Workload([*PEERS, "sampled"], 1, seconds=6, copies=2, light_copies=2, native=True),
@@ -83,14 +89,15 @@ WORKLOADS = {
     "graph": Workload([*PEERS, "sampled"], 1, seconds=5, copies=2, light_copies=2, native=True),
 }
 
-# The median nanoseconds of a turn's steps, by worker and then by round.
-Timings = dict[Worker, dict[int, float]]
-
 
 def command_of(bench: Bench, name: str) -> list[str]:
     if WORKLOADS[name].native:
         return [compiled(bench, "launches"), name]
     return [sys.executable, str(HERE / "torch_worker.py"), name]
+
+
+def settling_steps(name: str, tool: str) -> int:
+    return 0 if tool_split(tool)[0] in TORCH_PROFILERS else WORKLOADS[name].settling_steps
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -100,51 +107,25 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(flush=True)
 
 
-def median_ratio(turns: dict[int, float], untraced: list[dict[int, float]]) -> float:
-    return statistics.median(
-        ns / statistics.median(each[n] for each in untraced) for n, ns in turns.items()
-    )
+def timing_rows(name: str, turns: list[Turn]) -> Iterable[list[str]]:
+    def cells(ratio: float, error: float | None) -> list[str]:
+        return [f"{ratio:.3f}", "" if error is None else f"{error:.3f}"]
 
-
-def mean_ratio(turns: dict[int, float], untraced: list[dict[int, float]]) -> float:
-    """This also has the costs that fall on few steps."""
-    return sum(turns.values()) / sum(statistics.mean(each[n] for each in untraced) for n in turns)
-
-
-def tool_ratios(
-    timings: Timings, ratio_of: Callable[[dict[int, float], list[dict[int, float]]], float]
-) -> dict[str, tuple[float, str]]:
-    """For each tool, the mean of its processes' ratios to untraced time, and its standard error."""
-    untraced = [turns for worker, turns in timings.items() if worker.tool == "untraced"]
-    ratios = defaultdict(list)
-    for worker, turns in timings.items():
-        ratios[worker.tool].append(ratio_of(turns, untraced))
-
-    def error(tool: str) -> str:
-        both = [ratios[tool], ratios["untraced"]]
-        if tool == "untraced" or min(map(len, both)) < 2:
-            return ""
-        return f"{sum(statistics.variance(each) / len(each) for each in both) ** 0.5:.3f}"
-
-    base = statistics.mean(ratios["untraced"])
-    return {tool: (statistics.mean(each) / base, error(tool)) for tool, each in ratios.items()}
-
-
-def timing_rows(name: str, timings: Timings) -> Iterable[list[str]]:
-    medians, means = tool_ratios(timings, median_ratio), tool_ratios(timings, mean_ratio)
+    medians, means = tool_ratios(turns, statistics.median), tool_ratios(turns, statistics.mean)
     added_by_nsys = medians["nsys"][0] - 1 if "nsys" in medians else 0
     unit, scale = ("µs", NATIVE_STEP_KERNELS * 1e3) if WORKLOADS[name].native else ("ms", 1e6)
     for tool in sorted(medians, key=lambda each: (TOOLS.index(tool_split(each)[0]), each)):
-        turns = [each for worker, each in timings.items() if worker.tool == tool]
+        own = [turn for turn in turns if turn.tool == tool]
+        processes = len({turn.pid for turn in own})
         yield [
             name,
             tool,
-            f"{statistics.median(ns for each in turns for ns in each.values()) / scale:.2f} {unit}",
-            *(f"{medians[tool][0]:.3f}", medians[tool][1]),
-            *(f"{means[tool][0]:.3f}", means[tool][1]),
+            f"{statistics.median(turn.step_ns for turn in own) / scale:.2f} {unit}",
+            *cells(*medians[tool]),
+            *cells(*means[tool]),
             f"{(medians[tool][0] - 1) / added_by_nsys:.2f}" if added_by_nsys > 0 else "",
-            str(len(turns)),
-            str(len(turns[0])),
+            str(processes),
+            str(len(own) // processes),
         ]
 
 
@@ -179,13 +160,13 @@ class Run:
             if kind not in TORCH_PROFILERS:
                 usual = workload.light_copies if kind in LIGHT_TOOLS else workload.copies
                 for _ in range(copies or usual):
-                    self.attempt(self.start, name, tool)
+                    self.attempt(self.start, name, tool, 1)
             elif not workload.native:  # its turns are slow to begin and end, so it gets one copy
-                self.attempt(self.start, name, tool)
+                self.attempt(self.start, name, tool, 1)
         return self.workers[first:]
 
-    def take_turns(self, name: str, team: list[Worker], options: argparse.Namespace) -> Timings:
-        timings: Timings = defaultdict(dict)
+    def take_turns(self, name: str, team: list[Worker], options: argparse.Namespace) -> list[Turn]:
+        turns: list[Turn] = []
         cpus = options.cpus if WORKLOADS[name].pinned else ALL_CPUS
         # Cores differ, and a process that wanders among them varies by tens of percent. The
         # background threads of those that wait are kept off them.
@@ -193,12 +174,14 @@ class Run:
         for worker in team:
             worker.pin(elsewhere)
 
-        def take_turn(worker: Worker, number: int) -> None:
+        team = [each for each in team if self.attempt(each.run, settling_steps(name, each.tool))]
+
+        def take_turn(worker: Worker) -> None:
             worker.pin(cpus)
             # The first step after a sleep finds the caches and the GPU's clocks cold.
             steps = worker.run(1 + WORKLOADS[name].turn_steps)[1:]
             worker.pin(elsewhere)
-            timings[worker][number] = statistics.median(steps)
+            turns.append(Turn(worker.tool, worker.pid, statistics.mean(steps)))
 
         rounds = options.rounds
         deadline = time.monotonic() + (0 if rounds else options.seconds or WORKLOADS[name].seconds)
@@ -208,11 +191,12 @@ class Run:
                 is_done = (
                     tool_split(worker.tool)[0] in TORCH_PROFILERS and number >= PROFILER_ROUNDS
                 )
-                if not is_done and not self.attempt(take_turn, worker, number):
+                if not is_done and not self.attempt(take_turn, worker):
                     team.remove(worker)
-                    timings.pop(worker, None)
+                    turns[:] = [turn for turn in turns if turn.pid != worker.pid]
             number += 1
-        return timings if any(worker.tool == "untraced" for worker in timings) else {}
+        (self.bench.directory / f"{name}.json").write_text(json.dumps([*map(asdict, turns)]))
+        return turns if any(turn.tool == "untraced" for turn in turns) else []
 
     def compare(self, options: argparse.Namespace) -> Iterable[list[str]]:
         """One workload at a time, so that its workers fit in the GPU's memory."""
@@ -221,8 +205,8 @@ class Run:
             started = self.start_team(name, options.tools, options.copies)
             team = [worker for worker in started if self.attempt(worker.wait_until_warm)]
             progress(f"timing {name}")
-            if timings := self.take_turns(name, team, options):
-                yield from timing_rows(name, timings)
+            if turns := self.take_turns(name, team, options):
+                yield from timing_rows(name, turns)
             progress(f"ending {name}")
             finish(started)
 
@@ -390,7 +374,9 @@ def parse_options() -> argparse.Namespace:
         help="pin the timed workers to these; default: %(default)s",
     )
     parser.add_argument("--copies", type=positive, help="processes for each workload and tool")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave logs and traces there")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="leave logs, traces and times there"
+    )
     options = parser.parse_args()
     if not (options.build / "libgputrace.so").exists():
         parser.error(f"{options.build} holds no libgputrace.so: give the build with --build")

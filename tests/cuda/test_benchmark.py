@@ -1,6 +1,9 @@
 """The plumbing of benchmarks/overhead.py, with a worker that drives the fake. No time is judged."""
 
 import importlib
+import math
+import random
+import statistics
 import sys
 
 import pytest
@@ -69,12 +72,23 @@ def test_a_tool_takes_variables_of_its_own(benchmark):
 
 def test_means_show_a_cost_that_few_steps_have(benchmark):
     overhead = sys.modules["overhead"]
-    turns = {"untraced": [10] * 10, "sampled": [10] * 9 + [20]}
-    timings = {
-        type("Worker", (), {"tool": tool}): dict(enumerate(each)) for tool, each in turns.items()
-    }
-    _, sampled = overhead.timing_rows("resnet", timings)
+    turns = []
+    for ns in [10] * 50 + [110] + [10] * 49:
+        turns += [overhead.Turn("untraced", 1, 10), overhead.Turn("sampled", 2, ns)]
+    _, sampled = overhead.timing_rows("resnet", turns)
     assert sampled[3:7] == ["1.000", "", "1.100", ""]
+
+
+def test_the_machines_drift_is_taken_out(benchmark):
+    ratios = sys.modules["ratios"]
+    generator = random.Random(1)
+    turns = []
+    for number in range(600):
+        tool, cost = generator.choice([("untraced", 1), ("off", 1.02)])
+        turns.append(ratios.Turn(tool, number % 3, cost * (2 + math.sin(number / 9))))
+    ratio, error = ratios.tool_ratios(turns, statistics.median)["off"]
+    assert ratio == pytest.approx(1.02, abs=0.005)
+    assert error < 0.005
 
 
 def test_accuracy_and_memory(benchmark):

@@ -111,6 +111,7 @@ void forward_note(uint32_t frame)
     thread_state.next_node = number;
     // A thread that has made a node has its own number already, so asking changes nothing.
     uint64_t thread = torch.thread_number();
+    __builtin_prefetch(slot_of(thread, number + CACHE_LINE_BYTES / sizeof *torch.slots));
     for (unsigned claimed = 0; number-- && claimed < MOST_CLAIMED && !claimant(thread, number);
          claimed++)
         atomic_store_explicit(slot_of(thread, number), owner_bits(thread, number) | frame,
