@@ -31,21 +31,28 @@ void doubts_measure(struct gpu_summary *summary)
     if (!summary->counts.estimated)
         return;
     struct site_group computing = {0};
+    struct site_group communicating = {0};
     uint64_t waits = 0;
     list_each(site, &summary->sites) {
         waits += site_waits(*site) ? (*site)->totals.steady.count : 0;
         if (site_computes(*site))
             list_push(&computing.sites, *site);
+        else if ((*site)->kernel)
+            list_push(&communicating.sites, *site);
     }
     uint64_t error_ns = group_steady_error_ns(&computing);
     summary->doubts.idle_is_unconfirmed = idle_may_be_work(summary, error_ns, waits);
 
-    uint64_t unexplained_ns = excess(summary->steady.compute_ns, group_steady_ns(&computing));
+    uint64_t unexplained_ns =
+        excess(summary->steady.compute_ns, group_steady_ns(&computing)) +
+        excess(summary->steady.communication_ns, group_steady_ns(&communicating));
     if (gpu_share(summary, unexplained_ns) >= UNEXPLAINED_SHARE_MIN)
         summary->doubts.unexplained_ns = unexplained_ns;
     // Where readings have varied enough to account for it, the steady sites are not in doubt.
-    if (summary->doubts.unexplained_ns > error_ns)
-        list_each(site, &computing.sites)
-            (*site)->hidden_ns = (*site)->totals.steady.outside_sample ? unexplained_ns : 0;
+    if (summary->doubts.unexplained_ns > error_ns + group_steady_error_ns(&communicating))
+        list_each(site, &summary->sites)
+            if ((*site)->kernel && (*site)->totals.steady.outside_sample)
+                (*site)->hidden_ns = unexplained_ns;
     list_free(&computing.sites);
+    list_free(&communicating.sites);
 }

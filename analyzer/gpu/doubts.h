@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct doubts {
-    // Steady compute that waits showed and no kernel's total has; 0 if it is little.
+    // Steady work that waits showed and no kernel's total has; 0 if it is little.
     uint64_t unexplained_ns;
     // There are signs that launches which were not read fill much of the idle time.
     bool idle_is_unconfirmed;

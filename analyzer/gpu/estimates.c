@@ -19,19 +19,24 @@ static void readings_add(struct spread *spread, uint64_t count, uint64_t error_n
 
 void spread_count(struct spread *spread, const struct activity *activity)
 {
-    uint64_t expected_ns = activity_estimate(activity)->expected_ns ?: spread->latest_ns;
     spread->launches++;
     if (!activity->reading) {
         spread->stretches_squared += 2 * (double)spread->stretch++ + 1;
         return;
     }
-    spread->stretch = 0;
-    spread->latest_ns = activity->reading->duration_ns;
     readings_add(spread, 1, activity->reading->error_ns);
-    if (expected_ns) {
+    struct surprise before = spread->latest;
+    double ns = fabs((double)activity->reading->duration_ns - (double)activity->expected_ns);
+    spread->latest = (struct surprise){ns, (double)spread->stretch, activity->expected_ns != 0};
+    spread->stretch = 0;
+    if (activity->confirms_shift && before.is_counted) {
+        spread->surprises--;
+        spread->surprises_squared = fmax(spread->surprises_squared - pow(before.ns, 2), 0);
+        spread->shifts_ns += before.ns * before.stretch + ns * spread->latest.stretch;
+        spread->latest.is_counted = false;
+    } else if (spread->latest.is_counted) {
         spread->surprises++;
-        spread->surprises_squared +=
-            pow((double)activity->reading->duration_ns - (double)expected_ns, 2);
+        spread->surprises_squared += pow(ns, 2);
     }
 }
 
@@ -41,6 +46,7 @@ void spread_add(struct spread *into, const struct spread *from)
     readings_add(into, from->readings, from->least_error_ns);
     into->surprises += from->surprises;
     into->surprises_squared += from->surprises_squared;
+    into->shifts_ns += from->shifts_ns;
     into->stretches_squared += from->stretches_squared;
 }
 
@@ -60,7 +66,7 @@ void total_error_add(struct total_error *error, const struct spread *spread,
     // A rough reading, as of a launch that waited for its code, is no worse than the others show.
     if (spread->readings > 1)
         read_ns = MIN(read_ns, (double)tally->device_ns + each_ns * (double)tally->timed);
-    error->bias_ns += read_ns + each_ns * (double)tally->outside_sample;
+    error->bias_ns += read_ns + each_ns * (double)tally->outside_sample + spread->shifts_ns * part;
 }
 
 uint64_t total_error_ns(const struct total_error *error)

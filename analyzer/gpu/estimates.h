@@ -1,10 +1,17 @@
 // How far a total may be out, where the stopwatch timed only some of a site's launches.
 //
-// Each reading is held against what was expected of it, or else against the one before. That shows
-// how far out a launch is that was not timed. Those between two readings are all out together.
+// Each reading is held against what was expected of it. That shows how far out a launch is that was
+// not timed. Those between two readings are all out together. A shift to a new length puts in doubt
+// only the launches just before the two readings that showed it.
 #pragma once
 
 #include "analyzer/gpu/stream/join.h"
+
+struct surprise {
+    double ns;
+    double stretch; // the launches since the reading before
+    bool is_counted;
+};
 
 // Starts as zeros.
 struct spread {
@@ -14,8 +21,9 @@ struct spread {
     double surprises_squared;
     double stretches_squared; // of the numbers of launches between readings
     uint64_t least_error_ns;  // of a reading. A first one may have waited long for its code.
-    uint64_t stretch;         // so far
-    uint64_t latest_ns;
+    double shifts_ns;
+    struct surprise latest;
+    uint64_t stretch; // so far
 };
 
 // For an activity that has an estimate.

@@ -160,9 +160,8 @@ static void work_count(struct reader *reader, const struct item *item, struct si
                         .outside_sample = activity->confirmation == RAN_OUTSIDE_SAMPLE,
                         .in_replay = activity->confirmation == RAN_IN_REPLAY,
                         .device_ns = activity_measured_ns(activity)};
-    const struct event_estimate *estimate = activity_estimate(activity);
-    if (estimate) {
-        one.expected_ns = one.timed ? 0 : estimate->expected_ns;
+    if (activity_estimate(activity)) {
+        one.expected_ns = one.timed ? 0 : activity->expected_ns;
         one.expected = one.expected_ns != 0;
         one.error_ns = activity->reading ? activity->reading->error_ns : 0;
         spread_count(&use->totals.spread, activity);
@@ -195,12 +194,11 @@ static void work_count(struct reader *reader, const struct item *item, struct si
 static void duration_follow(struct reader *reader, const struct activity *activity,
                             struct site_use *use)
 {
-    const struct event_estimate *estimate = activity_estimate(activity);
     if (activity_is_measured(activity))
         use->last_duration_ns = activity_measured_ns(activity);
-    else if (estimate && estimate->expected_ns)
-        use->last_duration_ns = estimate->expected_ns;
-    if (!estimate || activity->kind != EVENT_KERNEL)
+    else if (activity->expected_ns)
+        use->last_duration_ns = activity->expected_ns;
+    if (!activity_estimate(activity) || activity->kind != EVENT_KERNEL)
         return;
     if (activity->reading)
         map_set(&reader->read_ns, (uintptr_t)activity->name, use->last_duration_ns);

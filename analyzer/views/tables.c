@@ -53,11 +53,10 @@ static void work_add(struct row *row, const struct item *item)
 // What its site's total counts for it; 0 unless that is an estimate.
 static uint64_t activity_estimated_ns(const struct activity *activity, const struct site *site)
 {
-    const struct event_estimate *estimate = activity_estimate(activity);
     if (activity->reading)
         return activity_measured_ns(activity);
-    if (estimate && estimate->expected_ns)
-        return estimate->expected_ns;
+    if (activity->expected_ns)
+        return activity->expected_ns;
     return activity->confirmation == RAN_OUTSIDE_SAMPLE ? scaled(1, site_mean_ns(site)) : 0;
 }
 

@@ -159,7 +159,7 @@ def test_the_error_grows_with_the_surprises(work):
         return [each["total_error_ns"] / each["total_ns"] for each in kernels]
 
     assert max(errors(1)) < 0.002
-    assert min(errors(1.5)) > 0.05
+    assert min(errors(1.5)) > 0.04
 
 
 def test_sql_says_how_each_kernel_was_timed(work):
@@ -238,7 +238,11 @@ def seldom_waiting(program, number):
 
 @pytest.mark.parametrize("misjudged", [0.8, 1.2])
 def test_a_step_that_waits_is_not_charged_for_those_before(trace, misjudged):
-    record(trace, seldom_waiting, misjudged=misjudged, steps=50)
+    def step(program, number):
+        program.misread = misjudged
+        seldom_waiting(program, number)
+
+    record(trace, step, misjudged=misjudged, steps=50)
     steady = trace.json("report")["gpu"]["steps"]["steady"]
     assert [steady["min_ns"], steady["max_ns"]] == pytest.approx([10 * MS] * 2, rel=0.03)
 
@@ -289,6 +293,30 @@ def test_time_that_no_estimate_explains_is_told(trace, other):
     assert [each["total_error_ns"] for each in kernels] == [pytest.approx(400 * MS, rel=0.1)] * 4
     assert max(each["total_error_ns"] for each in other.kernels().values()) < MS
     assert "+/- 3" in trace.text("why", "layer0")
+
+
+@pytest.mark.parametrize("misjudged", [0.7, 1.5], ids=["growing", "shrinking"])
+def test_readings_correct_an_expectation_that_lags(trace, misjudged):
+    def step(program, number):
+        for _ in range(100):
+            program.at(10).launch("attention", 100 * US)
+        program.at(20).wait()
+
+    record(trace, step, misjudged=misjudged)
+    kernel = trace.kernels()["attention"]
+    assert kernel["total_ns"] == pytest.approx(STEPS * 10 * MS, rel=0.02)
+
+
+def test_a_long_collective_that_no_reading_fell_on_is_in_its_error(trace):
+    def step(program, number):
+        layers(program, 500 * US, 21)
+        program.at(15).launch("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 50 * US)
+        program.free_at[1] += 1000 * MS * (number == STEPS // 2)
+        program.at(20).wait()
+
+    record(trace, step)
+    errors = {name: each["total_error_ns"] for name, each in trace.kernels().items()}
+    assert max(each for name, each in errors.items() if "nccl" in name.lower()) > 900 * MS
 
 
 @pytest.mark.parametrize(("ns", "changed"), [(500 * US, []), (1000 * US, ["layer0"])])

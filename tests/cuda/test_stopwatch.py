@@ -10,6 +10,7 @@ SAMPLED = {"GPUTRACE_TIMING": "sampled"}
 US, MS = 10**3, 10**6
 # The host is then ahead of the device, however busy this machine is.
 LEAD = "launch lead 3e8"
+NOT_READY = "cuStreamQuery failed: 600"
 NO_DELAY = {"FAKE_CUDA_FAIL": "cuModuleLoadData=218@1"}
 
 
@@ -17,7 +18,7 @@ NO_DELAY = {"FAKE_CUDA_FAIL": "cuModuleLoadData=218@1"}
 def kernels(work, fake_cuda):
     def run(script, env=SAMPLED):
         result = fake_cuda.trace(script, env)
-        assert "failed" not in result.stdout
+        assert "failed" not in result.stdout.replace(NOT_READY, "")
         return {each["name"]: each for each in work.json("kernels", result.trace)["kernels"]}
 
     return run
@@ -51,25 +52,47 @@ def test_long_kernels_are_always_timed_and_short_ones_seldom(kernels):
     assert found["once"]["total_ns"] == pytest.approx(40 * MS, rel=0.2)
 
 
-@pytest.mark.parametrize("wait", ["wait", "event record; wait event", "copy to-host 8"])
+@pytest.mark.parametrize(
+    "wait", ["wait", "event record; wait event", "copy to-host 8", "wait poll"]
+)
 def test_a_short_kernel_that_becomes_long_is_found_by_the_waits(kernels, wait):
-    step = "launch before 2e5; launch-varying a 3000 1e7 3000 9999; launch after 3000"
+    step = "launch before 2e5; launch-varying a 3000 1e7 3000 3150; launch after 3000"
     found = kernels(f"repeat 3150 {{ {step}; {wait} }}")
     assert found["a"]["total_ns"] == pytest.approx(150 * 10 * MS, rel=0.3)
     assert found["after"]["total_ns"] < 150 * MS
 
 
 def test_a_kernel_that_is_long_now_and_then_is_seen_to_be(fake_cuda):
-    step = "launch before 3000; launch-varying a 3000 2e6 7 8; wait"
+    step = "launch before 3000; launch-varying a 3000 2e6 7 8 8; wait"
     readings = fake_cuda.image(f"repeat 8000 {{ {step} }}", **SAMPLED).events("READING")
     assert sum(each.duration_ns > MS for each in readings) > 40
 
 
-def test_waits_for_another_stream_start_no_search(fake_cuda):
-    fetch = "stream 2; copy-async to-device 4096 pinned; wait stream; stream 1"
-    step = f"repeat 500 {{ launch a 2e5 }}; {fetch}; wait stream"
+def test_a_long_kernel_that_becomes_short(kernels):
+    """The shim learns of that only after hundreds of the short ones."""
+    found = kernels("repeat 5040 { launch-varying a 3e4 1e7 0 40; wait }")
+    assert found["a"]["total_ns"] == pytest.approx(5040 * 30 * US + 400 * MS, rel=0.3)
+    assert found["a"]["total_error_ns"] < 1500 * MS
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        "copy-async to-device 4096 pinned; wait stream",
+        "launch cast 2e4; wait stream",
+        "launch cast 2e4; event record; wait event",
+    ],
+)
+def test_waits_for_another_stream_start_no_search(fake_cuda, side):
+    step = f"repeat 500 {{ launch a 2e5 }}; stream 2; {side}; stream 1; wait stream"
     image = fake_cuda.image(f"stream 1; repeat 15 {{ {step} }}", **SAMPLED)
     assert len(image.events("READING")) < 600
+
+
+def test_streams_that_overlap_hide_no_growth(kernels):
+    overlap = "; ".join(f"stream {number}; launch wide 4e5" for number in range(1, 7))
+    found = kernels(f"repeat 2200 {{ {overlap}; launch-varying a 3000 2e6 1500 2200; wait }}")
+    assert found["a"]["total_ns"] == pytest.approx(700 * 2 * MS, rel=0.3)
 
 
 def test_a_new_size_at_a_known_site_is_timed_at_once(fake_cuda):

@@ -8,7 +8,7 @@ be written as 2e9. The first verb that needs the driver calls cuInit and picks d
 fails prints "cuLaunchKernel failed: 209", and the script goes on.
 
     launch NAME [NS]        also launch-ex and launch-cooperative; the first loads the kernel
-    launch-varying NAME NS MORE SHORT OF    of each OF launches, all but the first SHORT take MORE
+    launch-varying NAME NS MORE FROM TO [PERIOD]    its launches in that range take MORE besides
     load NAME NS [HOW]      HOW: kernel (a CUkernel), library (its CUfunction), ptx, or a path.
                             The kernel named `embedded` lies in the client's own file.
     unload                  the kernel loaded last
@@ -23,7 +23,7 @@ fails prints "cuLaunchKernel failed: 209", and the script goes on.
     alloc KIND [BYTES] [{ }]    device, pool, managed, pinned, registered, physical, mapping or
                                 array; freed after the block, if there is one. Physical memory
                                 lies on device 0, whichever is current.
-    wait [stream|event|query], event record, event wait
+    wait [stream|event|query|poll], event record, event wait
     window { }              between cuProfilerStart and cuProfilerStop
     cupti PATH              opens it, for: profile [own-clock] { }, subscribe { },
                             profile-window (it keeps kernels that start from now on), and

@@ -80,6 +80,7 @@ class Program:
         self.estimates = 0  # calls that the stopwatch has seen
         self.misjudged = 1  # its expectations, as a part of the truth; with 0 it times nothing
         self.reading_error_ns = 500
+        self.misread = 1  # readings over the truth
         self.graphs = {}
         self.served = [0, 0, 0]  # the next launch's operation, FLOPs and bytes
         self.status = 0  # None if it never exits
@@ -187,7 +188,8 @@ class Program:
         reading = self.estimates * (self.estimates % READING_PERIOD == 0)
         if reading:
             ended = max(self.now, self.free_at[stream]) + ns + MS
-            self.late.append((FORMAT.EVENT_READING, ended, reading, ns, self.reading_error_ns))
+            read = round(ns * self.misread)
+            self.late.append((FORMAT.EVENT_READING, ended, reading, read, self.reading_error_ns))
         return [round(ns * self.misjudged), reading, self.device + 1]
 
     def run(self, kind, ns, *fields, stream=1, graph=(0, 0), start=None):

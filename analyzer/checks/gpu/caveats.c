@@ -128,7 +128,7 @@ static void doubts_explain(const struct gpu_summary *summary, string_list *cavea
         list_push(
             caveats,
             text_format("for %s of the time the host waited for more than the estimates "
-                        "explain; that counts as compute, and is in the kernels' +/- but not "
+                        "explain; that counts as busy, and is in the kernels' +/- but not "
                         "in their totals",
                         figure_share(gpu_share(summary, summary->doubts.unexplained_ns)).text));
     if (summary->doubts.idle_is_unconfirmed)

@@ -9,6 +9,7 @@
 #include "analyzer/gpu/stream/relay.h"
 #include "analyzer/gpu/stream/reorder.h"
 #include "analyzer/gpu/stream/resume.h"
+#include "analyzer/gpu/stream/shifts.h"
 
 // Releasing after every event would find little to release.
 #define RELEASE_INTERVAL 64
@@ -48,6 +49,7 @@ struct join { // NOLINT(clang-analyzer-optin.performance.Padding)
     activity_list work;
     struct ranges *ranges;
     struct captures captures;
+    struct shifts shifts;
     struct namer namer;
     struct map name_verdict;
     struct map records_owed; // by name
@@ -137,6 +139,8 @@ static void activity_add(struct join *join, struct activity activity)
         activity.name = REPLAYS_NAME;
     if (activity_is_repeat(join, &activity))
         return;
+    if (activity_estimate(&activity))
+        shifts_follow(&join->shifts, &activity);
     if (!activity.range)
         activity.range = join->moment.range;
     activity.selected = join->moment.selected &&
@@ -412,5 +416,6 @@ struct join_result join_run(const struct gpu_source *source, const struct join_c
     map_free(&join.namer.hash_of);
     map_free(&join.name_verdict);
     map_free(&join.records_owed);
+    shifts_free(&join.shifts);
     return result;
 }

@@ -43,9 +43,11 @@ struct activity {
     // NULL if it was not seen.
     const struct event *origin;
     const struct event_reading *reading; // NULL unless RAN_READ
+    uint64_t expected_ns;                // from the stopwatch's earlier readings; may be 0
     const char *name;                    // of a kernel, mangled, or REPLAYS_NAME; otherwise NULL
     const struct kernel_code *code;      // may be NULL
     const char *range;                   // for a node, the one that it was captured in
+    bool confirms_shift;                 // its reading and the one before show a new length
     bool selected;                       // the filter's name and device apply too
 };
 

@@ -19,6 +19,7 @@
 #include "preload/sources/driver/graphs.h"
 #include "preload/sources/driver/recorders.h"
 #include "preload/sources/driver/session.h"
+#include "preload/sources/stopwatch/overruns.h"
 #include "preload/stack/python.h"
 #include "preload/stack/python/forward.h"
 #include "preload/stack/sites.h"
@@ -229,6 +230,8 @@ HOT uint64_t call_handle(const struct entry *entry, struct arguments *arguments)
 
 void call_failed(const struct entry *entry, uint32_t result)
 {
+    if (result == CUDA_ERROR_NOT_READY && RELAXED(stopwatch_pace))
+        overruns_note_poll(clock_now_ns());
     if (!result_is_failure(result) || !guard_enter())
         return;
     struct driver_call call = {.entry = entry};

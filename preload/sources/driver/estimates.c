@@ -19,9 +19,6 @@
 #define EXPECTED_TICK_NS 32
 #define SLIGHT_MEMSET_ELEMENTS 65536
 
-// Of the latest kernel or graph. A forked child cannot use CUDA.
-static HOT_DATA _Atomic uint64_t busy_stream;
-
 static uint64_t size_class(uint64_t size)
 {
     int dropped = 63 - __builtin_clzll(size | 1) - SIZE_CLASS_BITS;
@@ -93,14 +90,18 @@ bool estimate_choose(struct driver_call *call)
     return false;
 }
 
+static bool call_blocks(const struct driver_call *call)
+{
+    const struct function *function = call->function;
+    return call->is_pageable || (function->flags & FUNCTION_MAY_BLOCK && !function->stream);
+}
+
 static enum bracket_use call_use(const struct driver_call *call)
 {
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
-    const struct function *function = call->function;
-    if ((blocking && strcmp(blocking, "1") == 0) || call->is_pageable ||
-        (function->flags & FUNCTION_MAY_BLOCK && !function->stream))
+    if ((blocking && strcmp(blocking, "1") == 0) || call_blocks(call))
         return BRACKET_BLOCKING_WORK;
-    return function->flags & FUNCTION_LAUNCHES ? BRACKET_KERNEL : BRACKET_OTHER_WORK;
+    return call->function->flags & FUNCTION_LAUNCHES ? BRACKET_KERNEL : BRACKET_OTHER_WORK;
 }
 
 COLD void estimate_start(struct driver_call *call)
@@ -125,6 +126,11 @@ static uint64_t device_number(void)
     return driver_current_device(&device) ? (uint64_t)device + 1 : 0;
 }
 
+static uint64_t call_end_ns(const struct driver_call *call)
+{
+    return call->event.call.start_ns + call->event.call.duration_ns;
+}
+
 void estimate_attach(struct driver_call *call)
 {
     struct event *event = &call->event;
@@ -132,19 +138,19 @@ void estimate_attach(struct driver_call *call)
         return;
     if (!call->reading)
         stopwatch_note_other((CUstream)event->call.stream);
-    if (event->kind == EVENT_LAUNCH || event->kind == EVENT_GRAPH_LAUNCH)
-        SET_RELAXED(busy_stream, event->call.stream);
-    overruns_note_work(call->choice, event->call.start_ns);
-    overruns_note_return(event->call.start_ns, event->call.start_ns + event->call.duration_ns,
-                         false);
+    struct queue queue = {event->call.stream, device_number()};
     uint64_t expected_ns = (uint64_t)RELAXED(call->choice->expected_ns) + EXPECTED_TICK_NS / 2;
     *event_estimate(event) = (struct event_estimate){
-        expected_ns / EXPECTED_TICK_NS * EXPECTED_TICK_NS, call->reading, device_number()};
+        expected_ns / EXPECTED_TICK_NS * EXPECTED_TICK_NS, call->reading, queue.device};
+    overruns_note_work(call->choice, queue, event->call.start_ns);
+    overruns_note_return(event->call.start_ns, call_end_ns(call));
     if (event->kind != EVENT_COPY_CALL)
         return;
     event->transfer_call.is_pageable = call->is_pageable;
     if (!event->transfer_call.direction)
         event->transfer_call.direction = call->direction;
+    if (event->transfer_call.direction == COPY_TO_HOST && call_blocks(call))
+        backlog_drain(queue, call_end_ns(call));
 }
 
 void stream_count_record(struct driver_call *call)
@@ -152,20 +158,32 @@ void stream_count_record(struct driver_call *call)
     crowding_count_stream(call->function->kind ? 1 : -1);
 }
 
+static void backlog_note_sync(const struct driver_call *call)
+{
+    struct queue queue = {call->event.call.stream, device_number()};
+    uint64_t event = call->event.sync.event;
+    if (call->function->kind == EVENT_STREAM_MARK)
+        return backlog_mark(queue, event);
+    if (call->function->kind == EVENT_STREAM_WAIT)
+        return backlog_await(queue, event);
+    overruns_note_return(call->event.call.start_ns, call_end_ns(call));
+    if (event)
+        backlog_reach(event, call_end_ns(call));
+    else
+        backlog_drain(queue, call_end_ns(call));
+}
+
 void estimate_note_sync(const struct driver_call *call)
 {
     uint64_t stream = call->event.call.stream;
+    if (RELAXED(stopwatch_pace))
+        backlog_note_sync(call);
     if (call->function->kind == EVENT_STREAM_WAIT)
         return;
-    bool is_whole = stream == STREAM_NONE && !call->event.sync.event;
     if (stream != STREAM_NONE)
         crowding_admits((CUstream)stream, NULL);
-    else if (is_whole)
+    else if (!call->event.sync.event)
         crowding_note_whole_wait();
-    const struct event_call *wait = &call->event.call;
-    if (call->function->kind == EVENT_WAIT && RELAXED(stopwatch_pace))
-        overruns_note_return(wait->start_ns, wait->start_ns + wait->duration_ns,
-                             is_whole || stream == RELAXED(busy_stream));
 }
 
 static bool call_gives_context(const struct driver_call *call)

@@ -2,12 +2,13 @@
 
 #include <sys/param.h>
 
+#include "format/streak.h"
 #include "preload/base/clock.h"
 #include "preload/base/hot.h"
 #include "preload/base/table.h"
 #include "preload/base/thread.h"
 
-// 2 MiB, of which only the pages in use count. When they run out, the oldest are used again.
+// 2.5 MiB, of which only the pages in use count. When they run out, the oldest are used again.
 #define CHOICE_COUNT 65536
 #define WAYS 8
 #define BUCKETS 16384
@@ -19,6 +20,8 @@
 // and then would get far too little time.
 #define RECENT_READINGS 8
 #define LASTING_READINGS 128
+// After a shift, the rate is within this factor of the new length's. The old one may come back.
+#define SHIFT_FACTOR 4
 // Early readings draw on savings, since nothing else bounds how many kinds a program has. Half of
 // them are kept for kinds that have not been timed at all.
 #define SAVINGS_MAX_NS (4000 * READING_COST_NS)
@@ -26,7 +29,7 @@
 static const struct {
     uint32_t time_part; // readings take one part in this many of the time, and early ones another
     float early_gap;    // as a part of the calls so far
-} PACES[] = {[PACE_OFF] = {1}, [PACE_SPARSE] = {400, 2}, [PACE_DENSE] = {50, 0.25F}};
+} PACES[] = {[PACE_OFF] = {1, 0}, [PACE_SPARSE] = {400, 2}, [PACE_DENSE] = {50, 0.25F}};
 
 HOT_DATA _Atomic enum pace stopwatch_pace;
 
@@ -40,6 +43,7 @@ static struct history {
     // of one tick's adds the same: in order of their coming, a long one would always be the oldest.
     float weight;
     uint32_t tick;
+    struct streak streak;
 } histories[CHOICE_COUNT];
 static _Atomic uint32_t ticks;
 static _Atomic uint16_t buckets[BUCKETS][WAYS];
@@ -107,12 +111,12 @@ COLD bool choice_take_turn(struct choice *choice)
     return is_affordable;
 }
 
-static void means_follow(struct choice *choice, float ns)
+static void means_follow(struct choice *choice, float ns, bool has_shifted)
 {
     struct history *history = &histories[choice - choices];
     unsigned readings = choice->readings;
     // The first ran with cold caches, so the second replaces it.
-    if (readings <= 1)
+    if (readings <= 1 || has_shifted)
         history->weight = 0;
     else if (history->tick != ticks)
         history->weight = MIN(history->weight, RECENT_READINGS - 1);
@@ -120,6 +124,8 @@ static void means_follow(struct choice *choice, float ns)
     float expected_ns = choice->expected_ns;
     choice->expected_ns = expected_ns + (ns - expected_ns) / ++history->weight;
     float lasting_ns = history->lasting_ns;
+    if (has_shifted)
+        lasting_ns = MIN(MAX(lasting_ns, ns / SHIFT_FACTOR), ns * SHIFT_FACTOR);
     history->lasting_ns = lasting_ns + (ns - lasting_ns) / (float)MAX(readings, 1);
     choice->readings = MIN(readings + 1, LASTING_READINGS);
 }
@@ -130,7 +136,13 @@ void choice_learn(struct choice *choice, uint64_t ns)
         choice->countdown /= 2;
         return;
     }
-    means_follow(choice, (float)ns);
+    struct streak *streak = &histories[choice - choices].streak;
+    if (!choice->readings)
+        *streak = (struct streak){0};
+    enum streak_news news = streak_follow(streak, (float)ns);
+    if (news == STREAK_IN_DOUBT)
+        choice->countdown = 0;
+    means_follow(choice, (float)ns, news == STREAK_SHIFTED);
     float lasting = lasting_period(choice);
     if ((float)choice->countdown > 2 * lasting)
         choice->countdown = gap_draw(lasting);

@@ -8,7 +8,7 @@
 
 // Between two pieces of work on a busy device.
 #define WORK_GAP_NS 2000
-// A call may return this late, and later by one part in this many of the work that it waited for.
+// A call may return this late, and later by one part in this many of the wait that was due.
 #define SLACK_NS 100000
 #define SLACK_PARTS 4
 // A wait of minutes says no more than this one does.
@@ -17,15 +17,15 @@
 // neighbour or a late rank, so it falls with the readings that have been made.
 #define FIRST_PARTS 20
 #define LAST_PARTS 200
-#define READINGS_PER_PART 200
+#define READINGS_PER_PART 100
 // What an overrun counts for at the next.
 #define FADING 0.75F
 
 // A forked child cannot use CUDA.
 static HOT_DATA struct {
-    _Atomic uint64_t due_ns;      // when the device would end its work, doing one piece at a time
-    _Atomic uint64_t work_ns;     // since the latest wait
-    atomic_bool has_unknown_work; // whose first reading has not come
+    atomic_bool has_unknown_work;   // whose first reading has not come
+    _Atomic uint64_t first_poll_ns; // since the latest work, or 0
+    _Atomic uint64_t last_poll_ns;
     _Atomic uint64_t calls;
     _Atomic float credit; // in readings; it ends a search once overruns have stopped
     // So that the readings are spread over as many calls as came between the latest overruns:
@@ -52,16 +52,6 @@ bool overruns_pick(void)
     return RELAXED(search.credit) > 0 && search_draw(call);
 }
 
-void overruns_note_work(const struct choice *choice, uint64_t start_ns)
-{
-    uint64_t ns = (uint64_t)RELAXED(choice->expected_ns) + WORK_GAP_NS;
-    uint64_t due_ns = RELAXED(search.due_ns);
-    SET_RELAXED(search.due_ns, MAX(due_ns, start_ns) + ns);
-    SET_RELAXED(search.work_ns, RELAXED(search.work_ns) + ns);
-    if (choice_awaits_first_reading(choice))
-        SET_RELAXED(search.has_unknown_work, true);
-}
-
 static void search_pay(uint64_t overrun_ns)
 {
     uint64_t calls = search.calls;
@@ -75,21 +65,33 @@ static void search_pay(uint64_t overrun_ns)
     search.credit = 2 * search.recent_credit;
 }
 
-static COLD void wait_judge(uint64_t start_ns, uint64_t end_ns, bool has_drained)
+static COLD void wait_judge(uint64_t start_ns, uint64_t end_ns)
 {
-    uint64_t due_ns = search.due_ns;
-    uint64_t latest_ns = MAX(due_ns, start_ns) + SLACK_NS + search.work_ns / SLACK_PARTS;
-    if (end_ns > latest_ns && !search.has_unknown_work)
+    uint64_t due_ns = backlog_due_ns();
+    due_ns = MAX(due_ns, start_ns);
+    uint64_t latest_ns = due_ns + SLACK_NS + (due_ns - start_ns) / SLACK_PARTS;
+    if (!atomic_exchange(&search.has_unknown_work, false) && end_ns > latest_ns)
         search_pay(end_ns - latest_ns);
-    if (end_ns < due_ns && !has_drained)
-        return;
-    search.due_ns = end_ns;
-    search.work_ns = 0;
-    search.has_unknown_work = false;
 }
 
-void overruns_note_return(uint64_t start_ns, uint64_t end_ns, bool has_drained)
+void overruns_note_return(uint64_t start_ns, uint64_t end_ns)
 {
-    if (has_drained || end_ns - start_ns > SLACK_NS)
-        wait_judge(start_ns, end_ns, has_drained);
+    if (end_ns - start_ns > SLACK_NS)
+        wait_judge(start_ns, end_ns);
+}
+
+void overruns_note_poll(uint64_t now_ns)
+{
+    if (!RELAXED(search.first_poll_ns))
+        SET_RELAXED(search.first_poll_ns, now_ns);
+    SET_RELAXED(search.last_poll_ns, now_ns);
+}
+
+void overruns_note_work(const struct choice *choice, struct queue queue, uint64_t start_ns)
+{
+    if (RELAXED(search.first_poll_ns))
+        wait_judge(atomic_exchange(&search.first_poll_ns, 0), search.last_poll_ns);
+    backlog_add(queue, start_ns, (uint64_t)RELAXED(choice->expected_ns) + WORK_GAP_NS);
+    if (choice_awaits_first_reading(choice))
+        SET_RELAXED(search.has_unknown_work, true);
 }

@@ -5,11 +5,14 @@
 // Nothing here takes a lock. Threads that race start a search too many or too few.
 #pragma once
 
+#include "preload/sources/stopwatch/backlog.h"
 #include "preload/sources/stopwatch/choices.h"
 
 // Counts one call that gives work. True if it is to be timed.
 bool overruns_pick(void);
 // After that call.
-void overruns_note_work(const struct choice *choice, uint64_t start_ns);
-// After any call that may have waited for the device. With `has_drained`, it left no work.
-void overruns_note_return(uint64_t start_ns, uint64_t end_ns, bool has_drained);
+void overruns_note_work(const struct choice *choice, struct queue queue, uint64_t start_ns);
+// After any call that may have waited for the device, before the backlog is told of that.
+void overruns_note_return(uint64_t start_ns, uint64_t end_ns);
+// A program that polls has been told that some work is unfinished.
+void overruns_note_poll(uint64_t now_ns);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client.h"
 
@@ -144,8 +145,9 @@ static void launch_varying(const struct statement *statement)
 {
     static size_t launches;
     CUfunction kernel = function(statement);
+    size_t place = launches++ % word_number(statement->words[5], SIZE_MAX);
     bool is_long =
-        launches++ % word_number(statement->words[4], 1) >= word_number(statement->words[3], 0);
+        place >= word_number(statement->words[3], 0) && place < word_number(statement->words[4], 0);
     uint64_t extra_ns = is_long ? word_number(statement->words[2], 0) : 0;
     DRIVER(cuLaunchKernel, kernel, SHAPE, (void *[]){&extra_ns}, NULL);
 }
@@ -281,6 +283,8 @@ static void allocate(const struct statement *statement)
         DRIVER(cuArrayDestroy, array);
 }
 
+#define POLL_US 100
+
 static void wait_on_host(const struct statement *statement)
 {
     if (word_is(statement->words[0], "stream"))
@@ -289,6 +293,9 @@ static void wait_on_host(const struct statement *statement)
         DRIVER(cuEventSynchronize, event);
     else if (word_is(statement->words[0], "query"))
         DRIVER(cuStreamQuery, config.hStream);
+    else if (word_is(statement->words[0], "poll"))
+        while (!DRIVER(cuStreamQuery, config.hStream))
+            usleep(POLL_US);
     else
         DRIVER(cuCtxSynchronize);
 }
