@@ -8,6 +8,7 @@
 #include "analyzer/checks/loading/gpu_start.h"
 #include "analyzer/checks/loading/loads.h"
 #include "analyzer/checks/source.h"
+#include "analyzer/loader/soname.h"
 
 #define CODES_SHOWN 3
 
@@ -21,6 +22,28 @@ void report_note_limits(struct report *report, const struct machine *machine)
 {
     list_each(limit, &machine->limits)
         report_gap(report, "some files were not read", "%s", *limit);
+}
+
+static bool process_sought_driver(const struct process *process)
+{
+    list_each(call, &process->calls)
+        if (*call && call_opens_file(*call) && soname_is_driver((*call)->name))
+            return true;
+    return false;
+}
+
+// It may have fallen back to the CPU, or have wanted no GPU.
+static bool left_gpu_unused(const struct report *report)
+{
+    const struct gpu_counts *counts = &report->gpu->counts;
+    if (report->outcome.state != RUN_SUCCEEDED || report->gaps.count ||
+        gpu_filter_narrows(&report->gpu->filter) || gpu_counts_kernels(counts) ||
+        counts->opaque_graph_launches)
+        return false;
+    list_each(process, &report->recording->processes)
+        if (process_sought_driver(*process))
+            return true;
+    return false;
 }
 
 struct report *report_build(struct recording *recording, const struct gpu_filter *filter)
@@ -47,6 +70,7 @@ struct report *report_build(struct recording *recording, const struct gpu_filter
     coverage_check(report);
     list_each(machine, &recording->machines)
         report_note_limits(report, *machine);
+    report->left_gpu_unused = left_gpu_unused(report);
     return report;
 }
 
@@ -131,7 +155,10 @@ char *report_verdict(const struct report *report)
                            was_cured && !ended
                                ? "A library would not load, and the run then succeeded under a fix."
                                : ended,
-                           is_grave ? found : unseen, is_grave ? unseen : found};
+                           is_grave ? found : unseen, is_grave ? unseen : found,
+                           report->left_gpu_unused
+                               ? "No kernel ran on a GPU; if one should have, see `gputrace check`."
+                               : NULL};
     string_list sentences = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i])

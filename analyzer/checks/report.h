@@ -43,6 +43,7 @@ struct report {
     component_list components; // from the GPU up
     string_list unexamined;    // what `check` never looks at, in a few words each
     const char *answer;        // whether the GPU can be used, for `check` with no argument; or NULL
+    bool left_gpu_unused;      // it looked for the driver, and succeeded without a kernel
     size_t libraries;          // distinct files that were loaded
     string_list caveats;       // what the report could not know, one sentence each
     uint64_t dropped_events;

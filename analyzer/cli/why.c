@@ -28,8 +28,14 @@ static bool library_answer(const struct recording *recording, const linker_list 
                            const char *name, enum why_match match, bool as_json)
 {
     json_t *answers = json_array();
-    list_each(linker, linkers)
+    size_t first_run = 0;
+    list_each(linker, linkers) {
         why_library(answers, *linker, name, match);
+        if (recording_has_rerun_of(recording, (*linker)->plan->process))
+            first_run = json_array_size(answers);
+    }
+    for (size_t i = first_run; first_run && !as_json && i < json_array_size(answers); i++)
+        json_object_set_new(json_array_get(answers, i), "is_under_fix", json_true());
     return answers_print(recording, "searches", answers, as_json, why_library_print);
 }
 

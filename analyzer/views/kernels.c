@@ -49,7 +49,7 @@ static void times_add(struct row *row, const struct site_group *group, enum audi
                IF(group_total(group).type, ratio(group->total_ns, row->in.summary->kernel_ns)));
     COLUMN_FOR(most, "total_ns", "total", UNIT_NS, group_total(group));
     COLUMN_FOR(FOR_PAGE, "estimated", NULL, UNIT_FLAG, group_total(group).is_estimate);
-    uint64_t error_ns = row->is_heading ? 0 : group_error_ns(group);
+    uint64_t error_ns = row->is_heading || !group_total(group).type ? 0 : group_error_ns(group);
     COLUMN_FOR(FOR_JSON | (people & FOR_TEXT), "total_error_ns", "+/-", UNIT_NS, NONZERO(error_ns));
     COLUMN("count", "count", UNIT_COUNT, group->all.count);
     COLUMN("timed_count", NULL, UNIT_COUNT, group->all.timed);

@@ -52,7 +52,8 @@ static struct ring_chunk *chunk_for(uint64_t sequence)
     return (struct ring_chunk *)(ring.chunks + index * ring.chunk_bytes);
 }
 
-static COLD void frame_write(struct cursor events)
+// Not COLD, which would have the compressor built for size.
+static __attribute__((noinline)) void frame_write(struct cursor events)
 {
     segments_write(ring.written + 1, events);
     ring.written++;

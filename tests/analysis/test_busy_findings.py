@@ -158,10 +158,18 @@ def test_a_gpu_that_waits_for_launches_gets_no_such_advice(trace):
     assert [finding["code"] for finding in findings] == ["launch-bound"]
 
 
+def test_a_ranking_without_gains_says_so(trace):
+    with trace.process() as program:
+        program.launch("unknown", 500 * US)
+        program.wait()
+    assert "No kernel has a known gain" in trace.text("kernels", "--sort=gain")
+
+
 def test_the_ranking_leaves_a_product_near_its_peak_alone(trace, work):
     run(trace, copying(325 * US, False))
     assert list(trace.kernels()) == ["nvjet_tst", "copy"]
     assert list(trace.kernels("--sort", "gain")) == ["copy", "nvjet_tst"]
+    assert "known gain" not in trace.text("kernels", "--sort=gain")
     ranking = trace.text("report").partition("could be won")[2]
     assert "memory  copy" in ranking
     assert "nvjet" not in ranking

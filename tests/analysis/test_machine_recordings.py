@@ -23,3 +23,8 @@ def test_four_ranks_in_two_groups(work, mode):
 def test_a_loop_beside_a_hog(work):
     names = [unpacked(work, name) for name in ["alone", "beside"]]
     check_neighbours(*(work.json("report", name) for name in names), work.json("diff", *names))
+
+
+def test_ranks_that_spin_in_one_wait_are_shown_together(work):
+    text = work.gputrace("report", unpacked(work, "hung")).stdout
+    assert "rank 0, rank 1, rank 2: waiting for the GPU" in text

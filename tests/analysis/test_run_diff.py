@@ -88,6 +88,13 @@ def test_a_damaged_trace_is_said_to_be(work, trace, other):
     assert "cut short" in work.gputrace("diff", trace.path, other.path).stdout
 
 
+def test_a_gate_that_passes_says_so(work, trace, other):
+    record(trace)
+    record(other)
+    result = work.gputrace("diff", "--fail-above=5%", trace.path, other.path, status=0)
+    assert result.stdout.endswith("The gate passes.\n")
+
+
 def test_the_gate_does_not_pass_a_run_that_died_early(work, trace, other):
     record(trace)
     record(other, steps=1)

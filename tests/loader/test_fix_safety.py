@@ -128,3 +128,9 @@ def test_a_printed_fix_works_when_pasted(scene, env, shell, name):
     lines = [line for line in text.splitlines() if line.lstrip().startswith("export ")]
     assert all(line.isprintable() for line in lines)
     scene.run([shell, "-c", f'{lines[-1]}\nexec "$@"', "-", *command], env, status=0)
+
+
+def test_why_tells_the_second_run_from_the_first(scene, env):
+    fixing(scene, env, "./host ./plugin.so", status=0)
+    first, second = scene.gputrace("why", "libdep.so.1", "trace").stdout.split("with the fix:")
+    assert f"=> {scene / 'old'}" in first and f"=> {scene / 'old'}" not in second

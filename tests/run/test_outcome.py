@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support import ROOT
-from support.fake_cuda import CLIENT
+from support.fake_cuda import CLIENT, PYTHON_PRELUDE
 
 RECORDINGS = ROOT / "tests/analysis/recordings"
 ALL_CLEAR = ["No problems found", "nothing was lost"]
@@ -145,3 +145,27 @@ def test_missing_files_are_named(work, fake_cuda, pattern):
     trace = fake_cuda.trace("launch scale; wait; fork { launch shift }").trace
     min(trace.glob(pattern)).unlink()
     assert_no_all_clear(report_on(work, trace))
+
+
+def test_a_crash_that_left_no_stack_is_still_an_error(work):
+    code = "import ctypes, signal; signal.pthread_sigmask(0, [11]); ctypes.string_at(0)"
+    report = run(work, sys.executable, "-c", code)
+    [finding] = report["findings"]
+    assert (finding["code"], finding["severity"]) == ("crash", "error")
+    assert "left no stack" in finding["headline"]
+    work.gputrace("report", "trace", status=1)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_told"),
+    [
+        ("import ctypes\ntry: ctypes.CDLL('/absent/libcuda.so.1')\nexcept OSError: pass", True),
+        (f"{PYTHON_PRELUDE}\ncuda(b'wait')", True),
+        (f"{PYTHON_PRELUDE}\ncuda(b'launch a; wait')", False),
+        ("pass", False),
+    ],
+    ids=["no-driver", "no-kernel", "kernel", "no-interest"],
+)
+def test_a_program_that_looked_for_the_gpu_and_ran_nothing_there(work, fake_cuda, code, is_told):
+    trace = work.trace([sys.executable, "-c", code], fake_cuda.env(), status=0).trace
+    assert ("No kernel ran on a GPU" in report_on(work, trace)["verdict"]) == is_told

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import time
 
 import pytest
 
@@ -19,6 +21,22 @@ def test_an_empty_directory_stays_empty_until_the_job_has_ended(work, home):
     result = work.gputrace("run", "ls", "-A", env=home, cwd="here", status=0)
     assert result.stdout == ""
     assert work.json("libs", env=home, cwd="here")["processes"][0]["command"] == ["ls", "-A"]
+
+
+def test_top_follows_a_trace_that_moves_at_the_end(work, home):
+    metrics = work / "job.prom"
+    follow = [GPUTRACE, "top", "--interval=0.5s", "--prometheus", metrics]
+    with (
+        work.start([GPUTRACE, "run", "cat"], home, "here") as job,
+        work.start(follow, home, "here") as top,
+    ):
+        while not metrics.exists():
+            assert top.poll() is None
+            time.sleep(0.01)
+        top.send_signal(signal.SIGSTOP)
+        job.communicate("")
+        top.send_signal(signal.SIGCONT)
+        assert (top.communicate()[1], top.returncode) == ("", 0)
 
 
 @pytest.mark.parametrize("prefix", [[GPUTRACE, "run"], ["env", f"LD_PRELOAD={SHIM}"]])

@@ -297,12 +297,32 @@ static const struct cause *cause_known(const struct diagnosis *diagnosis,
     return NULL;
 }
 
+// Only its parent saw how it ended.
+static void unseen_crash_report(struct diagnosis *diagnosis, const struct linker *linker)
+{
+    const struct process *process = linker->plan->process;
+    if (cause_known(diagnosis, linker) ||
+        !diagnosis_is_new(diagnosis, "crash", process->executable))
+        return;
+    struct finding *finding = finding_add(
+        &diagnosis->report->findings, "crash", SEVERITY_ERROR, "%s in %s, which left no stack",
+        signal_describe(process->ending_code), path_base(process->executable));
+    finding->is_incidental = true;
+    finding_note(finding,
+                 "that happens if the signal is blocked, if a handler of the program's own "
+                 "fails, or if the stack has overflowed");
+    finding_advise(finding, "run it under `gdb --args`; if it crashes only when traced, try "
+                            "GPUTRACE_CUPTI=none");
+}
+
 void check_crash(struct diagnosis *diagnosis, struct linker *linker)
 {
     const struct process *process = linker->plan->process;
     const struct crash *crash = process->crash;
-    if (!crash || !process_crashed(process))
+    if (!process_crashed(process))
         return;
+    if (!crash)
+        return unseen_crash_report(diagnosis, linker);
     const struct native_frame *culprit = crash_culprit(process);
     char *place =
         culprit ? frame_label(process, culprit) : text_format("a place that is not known");

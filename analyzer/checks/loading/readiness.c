@@ -298,6 +298,8 @@ const char *readiness_answer(const struct readiness *readiness)
 {
     const struct report *report = readiness->diagnosis->report;
     const struct driver_facts *facts = &readiness->facts;
+    if (!readiness->driver && !report->findings.count)
+        return "No GPU can be used. NVIDIA's driver, libcuda.so.1, was not found.";
     if (!readiness->driver || readiness->is_stub || facts->result ||
         (facts->has_result && !facts->gpus.count))
         return "No GPU can be used.";

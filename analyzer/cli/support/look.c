@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analyzer/base/clock.h"
+#include "analyzer/base/path.h"
 #include "analyzer/base/units.h"
 #include "analyzer/cli/support/command.h"
 #include "analyzer/model/selection.h"
@@ -21,7 +22,10 @@ int look_at(const struct recording *earlier,
     analysis_begin();
     struct recording recording;
     struct error err = {0};
-    if (!recording_open(path, choice, &recording, &err))
+    // At its end, `run` moves a trace into a working directory that had to stay empty.
+    if (!recording_open(path, choice, &recording, &err) &&
+        (!choice.command ||
+         !recording_open(path_base(path), choice, &recording, &(struct error){0})))
         command_fail("%s", err.message);
     int result = look(&recording, context);
     analysis_end();

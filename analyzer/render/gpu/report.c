@@ -47,13 +47,22 @@ struct stack_group {
     bool is_awaited;
 };
 
+// A thread that waits for the GPU spins, so its own state would mislead.
+static bool was_waiting_for_gpu(const struct gpu_process *gpu)
+{
+    const struct site *blocked = gpu->last.blocked.site;
+    return blocked && text_equal(python_stack_label(site_frame(blocked)),
+                                 python_stack_label(gpu->last_sample.frame));
+}
+
 static void stack_print(FILE *out, struct stack_group *group)
 {
     const struct host_sample *sample = &group->first->last_sample;
     size_t count = group->labels.count;
     group->labels.count = MIN(count, RANKS_SHOWN);
     char *who = strings_join(&group->labels, ", ");
-    char *state = sample_state_text(sample);
+    char *state = was_waiting_for_gpu(group->first) ? text_format("waiting for the GPU")
+                                                    : sample_state_text(sample);
     if (count > RANKS_SHOWN)
         terminal_line(out, "  %s and %zu more: %s", who, count - RANKS_SHOWN, state);
     else
@@ -84,8 +93,8 @@ static void stacks_print(FILE *out, const struct gpu_summary *summary)
     list_each(gpu, &summary->processes) {
         if (!process_shows_stack(gpu))
             continue;
-        uint64_t key =
-            hash_text(gpu->last_sample.state, python_stack_label(gpu->last_sample.frame));
+        uint64_t state = was_waiting_for_gpu(gpu) ? UINT64_MAX : gpu->last_sample.state;
+        uint64_t key = hash_text(state, python_stack_label(gpu->last_sample.frame));
         if (!map_get(&index_of, key) || !groups.items) {
             list_push(&groups, (struct stack_group){.first = gpu});
             map_set(&index_of, key, groups.count);

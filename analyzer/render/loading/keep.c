@@ -25,7 +25,7 @@ void keep_print(FILE *out, const struct fix *fix)
 {
     terminal_line(out, "  in a shell, or in a batch script after its `module load` lines:");
     fix_print_lines(out, fix, INDENT);
-    terminal_line(out, "  in the active conda environment, from its next activation:");
+    terminal_line(out, "  if a conda environment is active, from its next activation:");
     list_each(command, &fix->commands)
         terminal_unbroken(out, "%*s%s", INDENT, "", *command);
     list_each(variable, &fix->env)

@@ -81,6 +81,8 @@ static void result_print(FILE *out, json_t *answer)
     const char *name = why_text(answer, "name", "");
     const char *path = why_text(answer, "path", NULL);
     const char *real = why_text(answer, "real_path", path);
+    if (json_object_get(answer, "is_under_fix"))
+        terminal_line(out, "When it was run again with the fix:");
     if (path)
         terminal_line(out, "%s => %s, by the rule %s", path_base(name), path,
                       why_text(answer, "rule", "that is unknown"));
