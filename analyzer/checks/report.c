@@ -37,7 +37,7 @@ static bool left_gpu_unused(const struct report *report)
 {
     const struct gpu_counts *counts = &report->gpu->counts;
     if (report->outcome.state != RUN_SUCCEEDED || report->gaps.count ||
-        gpu_filter_narrows(&report->gpu->filter) || gpu_counts_kernels(counts) ||
+        gpu_filter_is_set(&report->gpu->filter) || gpu_counts_kernels(counts) ||
         counts->opaque_graph_launches)
         return false;
     list_each(process, &report->recording->processes)

@@ -127,7 +127,7 @@ static int diff_run(const struct command *command, int argc, char **argv)
         diff_markdown_print(stdout, diff, gate);
     else if (!request.page_path)
         diff_print(stdout, diff);
-    if (gate && !gate->reason && !request.as_json && !request.as_markdown)
+    if (gate && !gate->reason && !request.as_json && !request.as_markdown && !request.page_path)
         terminal_line(stdout, "The gate %s.", gate_words(gate->result));
     return gate ? gate_apply(gate) : EXIT_OK;
 }

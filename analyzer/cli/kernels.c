@@ -84,7 +84,8 @@ static int kernels_run(const struct command *command, int argc, char **argv)
         rows_print(stdout, ROWS(kernel_verdict_view, &ranked, in), rows, "");
     else if (has_kernels)
         kernels_print(stdout, summary, by, rows);
-    if (has_kernels && by_gain && group_effort(&ranked.items[0]->group).gain_ns <= 0)
+    if (has_kernels && by_gain && summary->kernel_ns &&
+        group_effort(&ranked.items[0]->group).gain_ns <= 0)
         terminal_line(stdout, "No kernel has a known gain, so these are in order of time. Gains "
                               "need shapes, or `run --counters`.");
     gpu_caveats_print(stdout, summary);

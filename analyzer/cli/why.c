@@ -1,5 +1,6 @@
 // gputrace why
 #include "analyzer/render/loading/why.h"
+#include "analyzer/base/text.h"
 #include "analyzer/cli/support/command.h"
 #include "analyzer/cli/support/why_kernel.h"
 #include "analyzer/loader/follow.h"
@@ -24,18 +25,30 @@ static bool answers_print(const struct recording *recording, const char *kind, j
     return true;
 }
 
+static bool is_in_rerun(const struct recording *recording, const struct process *process)
+{
+    list_each(run, &recording->runs)
+        if ((*run)->repeats && text_equal((*run)->command.run, process->run))
+            return true;
+    return false;
+}
+
 static bool library_answer(const struct recording *recording, const linker_list *linkers,
                            const char *name, enum why_match match, bool as_json)
 {
     json_t *answers = json_array();
-    size_t first_run = 0;
+    LIST(json_t *) under_fix = {0};
     list_each(linker, linkers) {
+        size_t known = json_array_size(answers);
         why_library(answers, *linker, name, match);
-        if (recording_has_rerun_of(recording, (*linker)->plan->process))
-            first_run = json_array_size(answers);
+        bool is_labelled = !as_json && is_in_rerun(recording, (*linker)->plan->process);
+        for (; is_labelled && known < json_array_size(answers); known++)
+            list_push(&under_fix, json_array_get(answers, known));
     }
-    for (size_t i = first_run; first_run && !as_json && i < json_array_size(answers); i++)
-        json_object_set_new(json_array_get(answers, i), "is_under_fix", json_true());
+    // Only now, for equal answers are given once.
+    list_each(answer, &under_fix)
+        json_object_set_new(*answer, "is_under_fix", json_true());
+    list_free(&under_fix);
     return answers_print(recording, "searches", answers, as_json, why_library_print);
 }
 

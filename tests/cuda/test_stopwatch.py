@@ -75,6 +75,11 @@ def test_a_long_kernel_that_becomes_short(kernels):
     assert found["a"]["total_error_ns"] < 1500 * MS
 
 
+def test_phases_of_long_and_short_launches_are_not_overestimated(kernels):
+    found = kernels("repeat 8000 { launch-varying a 6e4 74e4 0 30 100; launch b 5e4; wait }")
+    assert 0.6 < found["a"]["total_ns"] / (8000 * 60 * US + 2400 * 740 * US) < 1.28
+
+
 @pytest.mark.parametrize(
     "side",
     [

@@ -134,3 +134,7 @@ def test_why_tells_the_second_run_from_the_first(scene, env):
     fixing(scene, env, "./host ./plugin.so", status=0)
     first, second = scene.gputrace("why", "libdep.so.1", "trace").stdout.split("with the fix:")
     assert f"=> {scene / 'old'}" in first and f"=> {scene / 'old'}" not in second
+    scene.gputrace("run", "-o", "trace", "true", status=0)
+    every_run = scene.gputrace("why", "--run=all", "libc.so.6", "trace").stdout
+    assert "/true" in every_run
+    assert "with the fix" not in every_run.split("asked for by")[-2]

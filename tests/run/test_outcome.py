@@ -169,3 +169,9 @@ def test_a_crash_that_left_no_stack_is_still_an_error(work):
 def test_a_program_that_looked_for_the_gpu_and_ran_nothing_there(work, fake_cuda, code, is_told):
     trace = work.trace([sys.executable, "-c", code], fake_cuda.env(), status=0).trace
     assert ("No kernel ran on a GPU" in report_on(work, trace)["verdict"]) == is_told
+    assert "No kernel ran" not in work.gputrace("report", "--rank=1", trace).stdout
+
+
+def test_a_child_that_was_not_traced_may_abort(work):
+    work.program("aborts", "#include <stdlib.h>\nint main() { abort(); }")
+    assert run(work, "sh", "-c", "env -i ./aborts; true")["findings"] == []

@@ -301,7 +301,7 @@ static const struct cause *cause_known(const struct diagnosis *diagnosis,
 static void unseen_crash_report(struct diagnosis *diagnosis, const struct linker *linker)
 {
     const struct process *process = linker->plan->process;
-    if (cause_known(diagnosis, linker) ||
+    if (process->is_unrecorded || cause_known(diagnosis, linker) ||
         !diagnosis_is_new(diagnosis, "crash", process->executable))
         return;
     struct finding *finding = finding_add(

@@ -150,7 +150,7 @@ void estimate_attach(struct driver_call *call)
     if (!event->transfer_call.direction)
         event->transfer_call.direction = call->direction;
     if (event->transfer_call.direction == COPY_TO_HOST && call_blocks(call))
-        backlog_drain(queue, call_end_ns(call));
+        overruns_note_early(event->call.duration_ns, backlog_drain(queue, call_end_ns(call)));
 }
 
 void stream_count_record(struct driver_call *call)
@@ -166,11 +166,10 @@ static void backlog_note_sync(const struct driver_call *call)
         return backlog_mark(queue, event);
     if (call->function->kind == EVENT_STREAM_WAIT)
         return backlog_await(queue, event);
-    overruns_note_return(call->event.call.start_ns, call_end_ns(call));
-    if (event)
-        backlog_reach(event, call_end_ns(call));
-    else
-        backlog_drain(queue, call_end_ns(call));
+    uint64_t end_ns = call_end_ns(call);
+    overruns_note_return(call->event.call.start_ns, end_ns);
+    overruns_note_early(call->event.call.duration_ns,
+                        event ? backlog_reach(event, end_ns) : backlog_drain(queue, end_ns));
 }
 
 void estimate_note_sync(const struct driver_call *call)

@@ -78,27 +78,30 @@ void backlog_await(struct queue queue, uint64_t event)
         backlog_add(queue, due_ns, awaited_ns - due_ns);
 }
 
-static void lane_limit(struct lane *lane, uint64_t latest_ns)
+static uint64_t lane_limit(struct lane *lane, uint64_t latest_ns)
 {
-    if (lane->due_ns > latest_ns)
-        SET_RELAXED(lane->due_ns, latest_ns);
+    uint64_t due_ns = lane->due_ns;
+    if (due_ns <= latest_ns)
+        return 0;
+    SET_RELAXED(lane->due_ns, latest_ns);
+    return due_ns - latest_ns;
 }
 
-void backlog_reach(uint64_t event, uint64_t now_ns)
+uint64_t backlog_reach(uint64_t event, uint64_t now_ns)
 {
     const struct mark *mark = mark_of(event);
     struct lane *lane = mark->event == event ? mark->lane : NULL;
-    if (lane)
-        lane_limit(lane, now_ns + (lane->total_ns - mark->total_ns));
+    return lane ? lane_limit(lane, now_ns + (lane->total_ns - mark->total_ns)) : 0;
 }
 
-void backlog_drain(struct queue queue, uint64_t now_ns)
+uint64_t backlog_drain(struct queue queue, uint64_t now_ns)
 {
     if (queue.stream != STREAM_NONE)
         return lane_limit(lane_of(queue), now_ns);
+    uint64_t early_ns = 0;
     for (struct lane *lane = lanes; lane < lanes + LANES; lane++)
-        if (lane->device == queue.device)
-            lane_limit(lane, now_ns);
+        early_ns += lane->device == queue.device ? lane_limit(lane, now_ns) : 0;
+    return early_ns;
 }
 
 uint64_t backlog_due_ns(void)

@@ -18,8 +18,9 @@ void backlog_mark(struct queue queue, uint64_t event);
 void backlog_await(struct queue queue, uint64_t event);
 
 // The host has waited for an event, or for a stream: with STREAM_NONE, for all of the device's.
-void backlog_reach(uint64_t event, uint64_t now_ns);
-void backlog_drain(struct queue queue, uint64_t now_ns);
+// These give how much sooner that was than due.
+uint64_t backlog_reach(uint64_t event, uint64_t now_ns);
+uint64_t backlog_drain(struct queue queue, uint64_t now_ns);
 
 // Of the stream that ends last.
 uint64_t backlog_due_ns(void);

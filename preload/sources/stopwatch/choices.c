@@ -8,7 +8,7 @@
 #include "preload/base/table.h"
 #include "preload/base/thread.h"
 
-// 2.5 MiB, of which only the pages in use count. When they run out, the oldest are used again.
+// 2.75 MiB, of which only the pages in use count. When they run out, the oldest are used again.
 #define CHOICE_COUNT 65536
 #define WAYS 8
 #define BUCKETS 16384
@@ -22,6 +22,8 @@
 #define LASTING_READINGS 128
 // After a shift, the rate is within this factor of the new length's. The old one may come back.
 #define SHIFT_FACTOR 4
+#define HASTE_FACTOR 20
+#define HASTENED_READINGS 2
 // Early readings draw on savings, since nothing else bounds how many kinds a program has. Half of
 // them are kept for kinds that have not been timed at all.
 #define SAVINGS_MAX_NS (4000 * READING_COST_NS)
@@ -32,6 +34,7 @@ static const struct {
 } PACES[] = {[PACE_OFF] = {1, 0}, [PACE_SPARSE] = {400, 2}, [PACE_DENSE] = {50, 0.25F}};
 
 HOT_DATA _Atomic enum pace stopwatch_pace;
+HOT_DATA _Atomic int64_t choices_haste_ns;
 
 // They lie in the order of their first use, as sites do and for the same reason. A forked child
 // cannot use CUDA.
@@ -39,6 +42,8 @@ static struct choice choices[CHOICE_COUNT];
 // Of each choice, what only its readings need.
 static struct history {
     _Atomic float lasting_ns;
+    // None for erratic work, whose mean is right only if its rate does not depend on it.
+    _Atomic uint8_t hastened_left;
     // The rest is the collector's. The expectation is a mean over `weight` readings, to which each
     // of one tick's adds the same: in order of their coming, a long one would always be the oldest.
     float weight;
@@ -111,6 +116,23 @@ COLD bool choice_take_turn(struct choice *choice)
     return is_affordable;
 }
 
+void choices_hasten(uint64_t work_ns)
+{
+    choices_haste_ns = (int64_t)(2 * work_ns);
+}
+
+COLD void choice_hasten(struct choice *choice)
+{
+    choices_haste_ns -= (int64_t)MAX(choice->expected_ns, LEAST_CALL_NS);
+    _Atomic uint8_t *left = &histories[choice - choices].hastened_left;
+    unsigned readings = *left;
+    unsigned countdown = choice->countdown;
+    if (!readings)
+        return;
+    choice->countdown = countdown - MIN(countdown, HASTE_FACTOR);
+    *left = readings - (countdown <= HASTE_FACTOR);
+}
+
 static void means_follow(struct choice *choice, float ns, bool has_shifted)
 {
     struct history *history = &histories[choice - choices];
@@ -136,13 +158,16 @@ void choice_learn(struct choice *choice, uint64_t ns)
         choice->countdown /= 2;
         return;
     }
-    struct streak *streak = &histories[choice - choices].streak;
+    struct history *history = &histories[choice - choices];
+    struct streak *streak = &history->streak;
     if (!choice->readings)
         *streak = (struct streak){0};
     enum streak_news news = streak_follow(streak, (float)ns);
     if (news == STREAK_IN_DOUBT)
         choice->countdown = 0;
     means_follow(choice, (float)ns, news == STREAK_SHIFTED);
+    bool is_steady = streak->length > 1 && lengths_agree((float)ns, choice->expected_ns);
+    history->hastened_left = is_steady ? HASTENED_READINGS : 0;
     float lasting = lasting_period(choice);
     if ((float)choice->countdown > 2 * lasting)
         choice->countdown = gap_draw(lasting);

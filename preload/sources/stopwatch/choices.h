@@ -39,9 +39,17 @@ struct choice {
 struct choice *choice_of(uint64_t key);
 bool choice_take_turn(struct choice *choice);
 
+// For about this much of the work that is expected next, steady kinds are timed far sooner, twice
+// each. That shows at once which have become shorter.
+void choices_hasten(uint64_t work_ns);
+extern _Atomic int64_t choices_haste_ns;
+void choice_hasten(struct choice *choice);
+
 // Counts one call. True if it is to be timed.
 static inline bool choice_is_due(struct choice *choice)
 {
+    if (RELAXED(choices_haste_ns) > 0)
+        choice_hasten(choice);
     unsigned countdown = RELAXED(choice->countdown);
     if (!countdown)
         return choice_take_turn(choice);

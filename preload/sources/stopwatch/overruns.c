@@ -80,6 +80,12 @@ void overruns_note_return(uint64_t start_ns, uint64_t end_ns)
         wait_judge(start_ns, end_ns);
 }
 
+void overruns_note_early(uint64_t duration_ns, uint64_t early_ns)
+{
+    if (early_ns > SLACK_NS + duration_ns / SLACK_PARTS)
+        choices_hasten(MIN(early_ns, LONGEST_OVERRUN_NS));
+}
+
 void overruns_note_poll(uint64_t now_ns)
 {
     if (!RELAXED(search.first_poll_ns))
