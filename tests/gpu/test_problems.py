@@ -94,10 +94,11 @@ def test_a_well_tuned_run_gets_no_warning(recorded, name):
     assert [finding["headline"] for finding in findings if finding["severity"] != "note"] == []
 
 
-def test_a_graph_cures_the_launches_and_leaves_at_most_the_wait(recorded):
-    """The fixed program still reads a result in each step, which a quick host makes costly."""
+def test_a_graph_cures_the_launches(recorded):
+    """It still reads a result in each step, and fuses nothing. A quick host makes those count."""
     findings = recorded.json("report", "launch_bound-fixed")["findings"]
-    assert {each["code"] for each in findings if each["severity"] != "note"} <= {"wait-in-loop"}
+    warnings = {each["code"] for each in findings if each["severity"] != "note"}
+    assert warnings <= {"wait-in-loop", "unfused-elementwise"}
 
 
 def test_backward_kernels_have_their_autograd_node(recorded):
