@@ -13,6 +13,10 @@
 #define VERSION_MAX_BYTES 32
 #define DIGITS "0123456789"
 #define X86_MOV_EAX 0xb8
+#define ARM_MOVE_MASK 0x7fe0001f
+#define ARM_MOVE_LOW 0x52800000
+#define ARM_MOVE_HIGH 0x72a00000
+#define ARM_MOVE_SHIFT 5
 
 static void content_probe(struct buffer *out, const char *path, const char *text)
 {
@@ -119,13 +123,33 @@ static uint32_t x86_constant(const struct mapping *file, uint64_t at)
     return code_skip(file, at, "\xc3") != at ? number : 0;
 }
 
+// Takes the instruction if it is this move into w0 or x0, and gives its 16 bits.
+static uint32_t arm_move_take(const struct mapping *file, uint64_t *at, uint32_t move)
+{
+    uint32_t word;
+    if (!MAPPING_READ(file, *at, &word) || (word & ARM_MOVE_MASK) != move)
+        return 0;
+    *at += sizeof word;
+    return (uint16_t)(word >> ARM_MOVE_SHIFT);
+}
+
+// [bti c] mov w0,#N [movk w0,#M,lsl 16] ret
+static uint32_t arm_constant(const struct mapping *file, uint64_t at)
+{
+    at = code_skip(file, at, "\x5f\x24\x03\xd5");
+    uint32_t number = arm_move_take(file, &at, ARM_MOVE_LOW);
+    number |= arm_move_take(file, &at, ARM_MOVE_HIGH) << 16;
+    return code_skip(file, at, "\xc0\x03\x5f\xd6") != at ? number : 0;
+}
+
 static void constant_probe(struct buffer *out, const char *path, const char *function)
 {
     struct image image;
     image_open(&image, path);
-    bool is_readable = image.state == ELF_SOUND && image.header.e_machine == EM_X86_64;
+    bool is_arm = image.header.e_machine == EM_AARCH64;
+    bool is_readable = image.state == ELF_SOUND && (is_arm || image.header.e_machine == EM_X86_64);
     uint64_t offset = is_readable ? function_offset(&image, function) : 0;
-    buffer_number(out, offset ? x86_constant(&image.file, offset) : 0);
+    buffer_number(out, offset ? (is_arm ? arm_constant : x86_constant)(&image.file, offset) : 0);
     image_close(&image);
 }
 
