@@ -8,7 +8,6 @@
 #include "analyzer/checks/loading/gpu_start.h"
 #include "analyzer/checks/loading/loads.h"
 #include "analyzer/checks/source.h"
-#include "analyzer/loader/soname.h"
 
 #define CODES_SHOWN 3
 
@@ -22,14 +21,6 @@ void report_note_limits(struct report *report, const struct machine *machine)
 {
     list_each(limit, &machine->limits)
         report_gap(report, "some files were not read", "%s", *limit);
-}
-
-static bool process_sought_driver(const struct process *process)
-{
-    list_each(call, &process->calls)
-        if (*call && call_opens_file(*call) && soname_is_driver((*call)->name))
-            return true;
-    return false;
 }
 
 // It may have fallen back to the CPU, or have wanted no GPU.

@@ -110,6 +110,14 @@ static void page_save(const struct request *request, const struct diff *diff,
         terminal_line(stderr, "Wrote %s (%s).", page->path, figure_bytes(page->size).text);
 }
 
+// A gate that has a reason gives it on stderr.
+static void text_print(const struct diff *diff, const struct gate *gate)
+{
+    diff_print(stdout, diff);
+    if (gate && !gate->reason)
+        terminal_line(stdout, "The gate %s.", gate_words(gate->result));
+}
+
 static int diff_run(const struct command *command, int argc, char **argv)
 {
     struct request request = request_read(command, argc, argv);
@@ -126,9 +134,7 @@ static int diff_run(const struct command *command, int argc, char **argv)
     else if (request.as_markdown)
         diff_markdown_print(stdout, diff, gate);
     else if (!request.page_path)
-        diff_print(stdout, diff);
-    if (gate && !gate->reason && !request.as_json && !request.as_markdown && !request.page_path)
-        terminal_line(stdout, "The gate %s.", gate_words(gate->result));
+        text_print(diff, gate);
     return gate ? gate_apply(gate) : EXIT_OK;
 }
 

@@ -1,6 +1,5 @@
 // gputrace why
 #include "analyzer/render/loading/why.h"
-#include "analyzer/base/text.h"
 #include "analyzer/cli/support/command.h"
 #include "analyzer/cli/support/why_kernel.h"
 #include "analyzer/loader/follow.h"
@@ -25,14 +24,6 @@ static bool answers_print(const struct recording *recording, const char *kind, j
     return true;
 }
 
-static bool is_in_rerun(const struct recording *recording, const struct process *process)
-{
-    list_each(run, &recording->runs)
-        if ((*run)->repeats && text_equal((*run)->command.run, process->run))
-            return true;
-    return false;
-}
-
 static bool library_answer(const struct recording *recording, const linker_list *linkers,
                            const char *name, enum why_match match, bool as_json)
 {
@@ -41,7 +32,8 @@ static bool library_answer(const struct recording *recording, const linker_list 
     list_each(linker, linkers) {
         size_t known = json_array_size(answers);
         why_library(answers, *linker, name, match);
-        bool is_labelled = !as_json && is_in_rerun(recording, (*linker)->plan->process);
+        const struct run *run = recording_run_of(recording, (*linker)->plan->process);
+        bool is_labelled = !as_json && run && run->repeats;
         for (; is_labelled && known < json_array_size(answers); known++)
             list_push(&under_fix, json_array_get(answers, known));
     }

@@ -39,13 +39,13 @@ static int group_compare(const void *a, const void *b)
     return order ? order : strcmp(first->label, second->label);
 }
 
-// The runtime of CUDA 11 loads code by a private route. nvcc puts a kernel and the host function
-// that launches it in one file, so there the caller stands in.
 bool site_computes(const struct site *site)
 {
     return site->kernel && site->kernel->category != CATEGORY_COMMUNICATION;
 }
 
+// The runtime of CUDA 11 loads code by a private route. nvcc puts a kernel and the host function
+// that launches it in one file, so there the caller stands in.
 const char *site_library(const struct site *site)
 {
     const struct kernel_code *code = site->code;

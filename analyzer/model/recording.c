@@ -116,6 +116,14 @@ bool recording_has_rerun_of(const struct recording *recording, const struct proc
     return false;
 }
 
+const struct run *recording_run_of(const struct recording *recording, const struct process *process)
+{
+    list_each(run, &recording->runs)
+        if (text_equal((*run)->command.run, process->run))
+            return *run;
+    return NULL;
+}
+
 bool recording_read(struct recording *recording, struct error *err)
 {
     images_read(recording);

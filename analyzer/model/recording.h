@@ -22,3 +22,6 @@ struct recording {
 bool recording_read(struct recording *recording, struct error *err);
 // Whether `gputrace run --fix` ran this process's command again afterwards.
 bool recording_has_rerun_of(const struct recording *recording, const struct process *process);
+// What `gputrace run` saved of this process's command; NULL if there is nothing yet.
+const struct run *recording_run_of(const struct recording *recording,
+                                   const struct process *process);

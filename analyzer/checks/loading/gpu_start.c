@@ -192,6 +192,19 @@ static bool is_in_import(const struct python_frame *frame)
     return frame;
 }
 
+static bool call_opens_driver(const struct call *call)
+{
+    return call && call_opens_file(call) && soname_is_driver(call->name);
+}
+
+bool process_sought_driver(const struct process *process)
+{
+    list_each(call, &process->calls)
+        if (call_opens_driver(*call))
+            return true;
+    return false;
+}
+
 // Frameworks look for the driver whether or not they need it, so it takes the program's own words.
 static void absent_driver_check(struct diagnosis *diagnosis, struct linker *linker)
 {
@@ -199,8 +212,7 @@ static void absent_driver_check(struct diagnosis *diagnosis, struct linker *link
     bool wanted = process_died_for_gpu(process) ||
                   (exception_mentions(process, "no driver") && !process->kernels.count);
     list_each(call, &process->calls)
-        wanted |= *call && call_opens_file(*call) && soname_is_driver((*call)->name) &&
-                  !is_in_import((*call)->python_frame) &&
+        wanted |= call_opens_driver(*call) && !is_in_import((*call)->python_frame) &&
                   process_gave_up_at(process, (*call)->python_frame);
     list_each(object, &linker->objects)
         wanted &= (*object)->is_gone || !soname_is_driver((*object)->path);

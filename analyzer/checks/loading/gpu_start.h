@@ -13,3 +13,5 @@ struct finding *gpu_start_report(struct diagnosis *diagnosis, struct machine *ma
 void driver_errors_check(struct report *report);
 // Whether CUDA_VISIBLE_DEVICES hid every GPU: when a call failed, or else at the start.
 bool process_hides_gpus(const struct process *process);
+// Whether it tried to open the driver, with success or not.
+bool process_sought_driver(const struct process *process);

@@ -45,14 +45,6 @@ static unsigned round_finish(const struct job_step *step, const char *trace)
     return round;
 }
 
-static bool run_has_ended(const struct recording *recording, const struct process *process)
-{
-    list_each(run, &recording->runs)
-        if (text_equal((*run)->command.run, process->run))
-            return true;
-    return false;
-}
-
 // Only this host's part is read, or a thousand ranks would each read all the others.
 static void files_keep_own(string_list *files)
 {
@@ -76,7 +68,7 @@ static void host_seal(const char *trace, bool even_if_running, uint64_t time_ns)
         return;
     list_each(process, &recording.processes)
         if (!even_if_running && (*process)->ending == ENDING_UNKNOWN &&
-            (*process)->machine->is_here && !run_has_ended(&recording, *process))
+            (*process)->machine->is_here && !recording_run_of(&recording, *process))
             return;
     closing_report_sealing(&recording, time_ns);
     if (!machines_seal(&recording, &err))
