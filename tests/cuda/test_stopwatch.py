@@ -18,7 +18,8 @@ NO_DELAY = {"FAKE_CUDA_FAIL": "cuModuleLoadData=218@1"}
 def kernels(work, fake_cuda):
     def run(script, env=SAMPLED):
         result = fake_cuda.trace(script, env)
-        assert "failed" not in result.stdout.replace(NOT_READY, "")
+        said = result.stdout.replace(NOT_READY, "") if "wait poll" in script else result.stdout
+        assert "failed" not in said
         return {each["name"]: each for each in work.json("kernels", result.trace)["kernels"]}
 
     return run
@@ -47,7 +48,7 @@ def test_cupti_stays_closed(fake_cuda):
 def test_long_kernels_are_always_timed_and_short_ones_seldom(kernels):
     step = "repeat 5000 { launch short 100 }; launch long 3e7; wait; sleep 30"
     found = kernels(f"repeat 12 {{ {step} }}; {LEAD}; launch once 4e7; wait")
-    assert found["short"]["timed_count"] < found["short"]["count"] / 200
+    assert found["short"]["timed_count"] < found["short"]["count"] / 500
     assert found["long"]["timed_count"] >= 8
     assert found["once"]["total_ns"] == pytest.approx(40 * MS, rel=0.2)
 
